@@ -1,0 +1,112 @@
+// Package manifest reads a CacheGuard manifest as the API server would: through the generated CRD, with
+// the same defaults and the same refusals.
+package manifest
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+)
+
+// MaxBytes is the largest file that is read. It is the API server's limit on a request.
+const MaxBytes = 3 << 20
+
+// Load reads the one guard in a file. See Read.
+func Load(path string) (*v1alpha1.CacheGuard, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	guard, err := Read(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return guard, nil
+}
+
+// Read returns the one guard among the YAML or JSON documents in r, defaulted and validated. Other kinds
+// of object are skipped, a List is looked into, and the guard's status is dropped.
+func Read(r io.Reader) (*v1alpha1.CacheGuard, error) {
+	text, err := io.ReadAll(transform.NewReader(io.LimitReader(r, MaxBytes+1), unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > MaxBytes {
+		return nil, fmt.Errorf("the manifest is larger than %s", v1alpha1.Size(MaxBytes))
+	}
+	objects, err := decode(text)
+	if err != nil {
+		return nil, err
+	}
+	var guards []map[string]any
+	var names []string
+	for _, object := range objects {
+		if object["kind"] == v1alpha1.Kind {
+			name, _, _ := unstructured.NestedString(object, "metadata", "name")
+			guards, names = append(guards, object), append(names, fmt.Sprintf("%q", name))
+		}
+	}
+	switch len(guards) {
+	case 0:
+		return nil, errors.New("no document has kind: " + v1alpha1.Kind)
+	case 1:
+		return admit(guards[0])
+	default:
+		return nil, fmt.Errorf("there are %d guards (%s): keep one in the file", len(guards), strings.Join(names, ", "))
+	}
+}
+
+// Complete returns a spec that was built in Go with its defaults filled in, or the reason it is invalid.
+func Complete(spec v1alpha1.CacheGuardSpec) (v1alpha1.CacheGuardSpec, error) {
+	guard := v1alpha1.CacheGuard{Spec: spec}
+	guard.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.Kind))
+	guard.Name = "guard"
+	encoded, err := json.Marshal(guard)
+	if err != nil {
+		return spec, err
+	}
+	completed, err := Read(bytes.NewReader(encoded))
+	if err != nil {
+		return spec, err
+	}
+	return completed.Spec, nil
+}
+
+// decode returns every object in text, with the items of a List in its place.
+func decode(text []byte) ([]map[string]any, error) {
+	var objects []map[string]any
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for number := 1; ; number++ {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return objects, nil
+		}
+		var object map[string]any
+		if err == nil {
+			err = utilyaml.UnmarshalStrict(document, &object)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("document %d: %w", number, err)
+		}
+		objects = append(objects, object)
+		items, _ := object["items"].([]any)
+		for _, item := range items {
+			if listed, ok := item.(map[string]any); ok {
+				objects = append(objects, listed)
+			}
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package manifest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	metavalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"sigs.k8s.io/yaml"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/config/crd"
+)
+
+// rules is the CRD's schema in the three forms that the API server's own packages take.
+type rules struct {
+	structural *schema.Structural
+	openAPI    validation.SchemaValidator
+	cel        *cel.Validator
+}
+
+var loadRules = sync.OnceValues(func() (*rules, error) {
+	var definition apiextensionsv1.CustomResourceDefinition
+	if err := yaml.Unmarshal(crd.YAML, &definition); err != nil {
+		return nil, err
+	}
+	published := definition.Spec.Versions[0].Schema.OpenAPIV3Schema
+	delete(published.Properties, "status")
+	var props apiextensions.JSONSchemaProps
+	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(published, &props, nil); err != nil {
+		return nil, err
+	}
+	structural, err := schema.NewStructural(&props)
+	if err != nil {
+		return nil, err
+	}
+	openAPI, _, err := validation.NewSchemaValidator(&props)
+	return &rules{structural, openAPI, cel.NewValidator(structural, true, celconfig.PerCallLimit)}, err
+})
+
+// admit takes the steps that the API server takes on a create with strict field validation.
+func admit(object map[string]any) (*v1alpha1.CacheGuard, error) {
+	r, err := loadRules()
+	if err != nil {
+		return nil, fmt.Errorf("reading the built-in CRD: %w", err)
+	}
+	if version := v1alpha1.GroupVersion.String(); object["apiVersion"] != version {
+		return nil, field.NotSupported(field.NewPath("apiVersion"), object["apiVersion"], []string{version})
+	}
+	delete(object, "status")
+	meta, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
+	if err != nil {
+		return nil, fmt.Errorf("metadata: %w", err)
+	}
+	unknown = append(unknown, pruning.PruneWithOptions(object, r.structural, true,
+		schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
+	var problems []error
+	for _, path := range unknown {
+		problems = append(problems, fmt.Errorf("unknown field %q", path))
+	}
+	if len(problems) > 0 {
+		return nil, errors.Join(problems...)
+	}
+
+	defaulting.PruneNonNullableNullsWithoutDefaults(object, r.structural)
+	defaulting.Default(object, r.structural)
+	for _, invalid := range append(validateMeta(meta), r.validate(object)...) {
+		problems = append(problems, invalid)
+	}
+	if len(problems) > 0 {
+		return nil, errors.Join(problems...)
+	}
+	guard := &v1alpha1.CacheGuard{}
+	return guard, runtime.DefaultUnstructuredConverter.FromUnstructured(object, guard)
+}
+
+func validateMeta(meta *metav1.ObjectMeta) field.ErrorList {
+	if meta == nil {
+		meta = &metav1.ObjectMeta{}
+	}
+	// kubectl supplies a namespace where the file has none.
+	return metavalidation.ValidateObjectMeta(meta, meta.Namespace != "", metavalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
+}
+
+func (r *rules) validate(object map[string]any) field.ErrorList {
+	invalid := validation.ValidateCustomResource(nil, object, r.openAPI)
+	invalid = append(invalid, listtype.ValidateListSetsAndMaps(nil, r.structural, object)...)
+	if len(invalid) > 0 {
+		return invalid // The CEL rules assume the types and bounds that the schema gives.
+	}
+	invalid, _ = r.cel.Validate(context.Background(), nil, r.structural, object, nil, celconfig.RuntimeCELCostBudget)
+	return invalid
+}
