@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Report is the result of one scan.
 type Report struct {
@@ -23,6 +27,9 @@ type Report struct {
 	Bytes int64 `json:"bytes"`
 	// How many key findings it made, whatever their outcome.
 	KeyFindings int64 `json:"keyFindings"`
+	// How many of those findings it did not resolve.
+	// +optional
+	Remaining int64 `json:"remaining"`
 	// How many keys it unlinked.
 	Unlinked int64 `json:"unlinked"`
 	// How many TTLs it repaired.
@@ -49,12 +56,26 @@ const (
 	CheckUnknown CheckResult = "Unknown"
 )
 
+// The names of the checks. A report has those that its spec asks for.
+const (
+	CheckCoverage     = "Coverage"
+	CheckBigKeys      = "BigKeys"
+	CheckTTLs         = "TTLs"
+	CheckHotKeys      = "HotKeys"
+	CheckChanges      = "Changes"
+	CheckSlowCommands = "SlowCommands"
+	CheckServerConfig = "ServerConfig"
+)
+
 // Check is the result of one kind of check.
 type Check struct {
-	// What was checked.
+	// What was checked: Coverage, BigKeys, TTLs, HotKeys or Changes; or, as advice, SlowCommands or ServerConfig.
 	Name string `json:"name"`
 	// Passed, Failed or Unknown.
 	Result CheckResult `json:"result"`
+	// Why changes were held back, in one word, such as UnlinkBlocked.
+	// +optional
+	Reason string `json:"reason,omitempty"`
 	// What was found, or why the check could not run and what to do about it.
 	// +optional
 	Message string `json:"message,omitempty"`
@@ -128,6 +149,15 @@ type Finding struct {
 	// How many elements the key holds.
 	// +optional
 	Elements int64 `json:"elements,omitempty"`
+	// How many keys an expiry cliff holds.
+	// +optional
+	Keys int64 `json:"keys,omitempty"`
+	// When an expiry cliff is due, or when a slow command last ran.
+	// +optional
+	Time *metav1.Time `json:"time,omitempty"`
+	// How a hot key was found: HOTKEYS, LFU or Monitor.
+	// +optional
+	Source HotKeySource `json:"source,omitempty"`
 	// The address of the server.
 	// +optional
 	Node string `json:"node,omitempty"`
@@ -135,4 +165,62 @@ type Finding struct {
 	Outcome Outcome `json:"outcome"`
 	// What was measured, against which limit.
 	Message string `json:"message"`
+}
+
+// Ledger records the last hour's changes, which count against maxUnlinksPerHour and maxRepairsPerHour.
+type Ledger struct {
+	// The changes, oldest first, in at most one entry for each five minutes.
+	// +listType=atomic
+	// +optional
+	Entries []LedgerEntry `json:"entries,omitempty"`
+}
+
+// LedgerEntry counts changes that were made, or were about to be.
+type LedgerEntry struct {
+	// When the last of them was made. They count for an hour from then.
+	Time metav1.Time `json:"time"`
+	// How many keys were unlinked.
+	// +optional
+	Unlinks int64 `json:"unlinks,omitempty"`
+	// How many TTLs were repaired.
+	// +optional
+	Repairs int64 `json:"repairs,omitempty"`
+}
+
+const ledgerStep = 5 * time.Minute
+
+// Spent returns the changes that still count at the given time.
+func (l Ledger) Spent(now time.Time) (unlinks, repairs int64) {
+	for _, entry := range l.current(now) {
+		unlinks, repairs = unlinks+entry.Unlinks, repairs+entry.Repairs
+	}
+	return unlinks, repairs
+}
+
+// With returns a copy of l with more changes, and without those that no longer count.
+func (l Ledger) With(now time.Time, unlinks, repairs int64) Ledger {
+	entries := l.current(now)
+	if unlinks == 0 && repairs == 0 {
+		return Ledger{Entries: entries}
+	}
+	// Stored times lose their fraction, so they are rounded up: a change never counts for less than an hour.
+	added := LedgerEntry{Time: metav1.NewTime(now.Truncate(time.Second).Add(time.Second)), Unlinks: unlinks, Repairs: repairs}
+	if n := len(entries) - 1; n >= 0 && !entries[n].Time.Time.Before(added.Time.Truncate(ledgerStep)) {
+		added.Unlinks, added.Repairs = unlinks+entries[n].Unlinks, repairs+entries[n].Repairs
+		if entries[n].Time.After(added.Time.Time) {
+			added.Time = entries[n].Time
+		}
+		entries = entries[:n]
+	}
+	return Ledger{Entries: append(entries, added)}
+}
+
+func (l Ledger) current(now time.Time) []LedgerEntry {
+	var entries []LedgerEntry
+	for _, entry := range l.Entries {
+		if now.Sub(entry.Time.Time) < time.Hour {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
 }

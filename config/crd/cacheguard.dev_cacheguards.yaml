@@ -1025,7 +1025,12 @@ spec:
                             run and what to do about it.
                           type: string
                         name:
-                          description: What was checked.
+                          description: 'What was checked: Coverage, BigKeys, TTLs,
+                            HotKeys or Changes; or, as advice, SlowCommands or ServerConfig.'
+                          type: string
+                        reason:
+                          description: Why changes were held back, in one word, such
+                            as UnlinkBlocked.
                           type: string
                         result:
                           description: Passed, Failed or Unknown.
@@ -1069,6 +1074,10 @@ spec:
                             cut to a bounded length, and masked unless keyNames is
                             Full.
                           type: string
+                        keys:
+                          description: How many keys an expiry cliff holds.
+                          format: int64
+                          type: integer
                         kind:
                           description: BigKey, HotKey, MissingTTL, LongTTL or ExpiryCliff;
                             or, as advice, SlowCommand or ServerConfig.
@@ -1085,6 +1094,14 @@ spec:
                           type: string
                         prefix:
                           description: The prefix that the key is counted under.
+                          type: string
+                        source:
+                          description: 'How a hot key was found: HOTKEYS, LFU or Monitor.'
+                          type: string
+                        time:
+                          description: When an expiry cliff is due, or when a slow
+                            command last ran.
+                          format: date-time
                           type: string
                         type:
                           description: The key's Redis type.
@@ -1143,6 +1160,10 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  remaining:
+                    description: How many of those findings it did not resolve.
+                    format: int64
+                    type: integer
                   repaired:
                     description: How many TTLs it repaired.
                     format: int64
