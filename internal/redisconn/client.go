@@ -1,0 +1,79 @@
+package redisconn
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+// go-redis has one logger for the process, which writes every failed dial and each Sentinel's reply to
+// stderr. The failures that matter reach callers as errors.
+func init() { redis.SetLogger(debugLogger{}) }
+
+type debugLogger struct{}
+
+func (debugLogger) Printf(ctx context.Context, format string, args ...any) {
+	slog.DebugContext(ctx, withoutArguments(fmt.Sprintf(format, args...)))
+}
+
+// Tune changes a client's options before it is made: its pool, its retries, OnConnect.
+type Tune func(*redis.UniversalOptions)
+
+// Target is a Redis whose topology is known. Discover finds one. A program that must start while Redis
+// is down can write Target{Settings: s}, which is right for all but a Cluster, and call Await meanwhile.
+type Target struct {
+	Settings
+	// Cluster says that the addresses are nodes of a Cluster.
+	Cluster bool
+}
+
+// Connect is Discover, then Client.
+func Connect(ctx context.Context, s Settings, tunes ...Tune) (redis.UniversalClient, error) {
+	target, err := Discover(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return target.Client(tunes...), nil
+}
+
+// Client returns a client that follows failovers and resharding. It connects at its first command.
+func (t Target) Client(tunes ...Tune) redis.UniversalClient {
+	options := t.options(tunes)
+	switch {
+	case t.MasterName != "":
+		return redis.NewFailoverClient(options.Failover())
+	case t.Cluster:
+		return redis.NewClusterClient(options.Cluster())
+	default:
+		return redis.NewClient(options.Simple())
+	}
+}
+
+// Node returns a client that stays with the server at addr, whatever becomes of its role.
+func (s Settings) Node(addr string, tunes ...Tune) *redis.Client {
+	options := s.options(tunes).Simple()
+	options.Addr = addr
+	return redis.NewClient(options)
+}
+
+func (s Settings) options(tunes []Tune) *redis.UniversalOptions {
+	options := &redis.UniversalOptions{
+		Addrs: slices.Clone(s.Addresses), DB: s.Database, MasterName: s.MasterName,
+		Username: s.Username, Password: s.Password,
+		SentinelUsername: s.SentinelUsername, SentinelPassword: s.SentinelPassword,
+		// Dial does the handshake. TLSConfig only makes a Cluster client choose the nodes' TLS ports.
+		Dialer: s.Dial, TLSConfig: s.TLS, DialerRetries: 1,
+		DialTimeout: s.timeout(), ReadTimeout: s.timeout(), WriteTimeout: s.timeout(), ContextTimeoutEnabled: true,
+		// Both send CLIENT commands, which hosted services and narrow ACLs refuse and count as errors.
+		DisableIdentity:          true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	}
+	for _, tune := range tunes {
+		tune(options)
+	}
+	return options
+}

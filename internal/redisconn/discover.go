@@ -1,0 +1,182 @@
+package redisconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const awaitInterval = 500 * time.Millisecond
+
+// Discover asks what the addresses are, which also proves that they answer and accept the credentials.
+// It needs no right but to connect, and waits for no longer than a few times the Timeout.
+func Discover(ctx context.Context, s Settings) (Target, error) {
+	if s.MasterName != "" {
+		master, err := s.sentinelMaster(ctx)
+		if err == nil {
+			_, err = s.mode(ctx, master)
+		}
+		return Target{Settings: s}, err
+	}
+	cluster, err := firstAnswer(ctx, s.Addresses, s.isClusterNode)
+	return Target{Settings: s, Cluster: cluster}, err
+}
+
+// Await calls Discover until it succeeds or ctx ends. It tells failed of each error that differs from the last.
+func Await(ctx context.Context, s Settings, failed func(error)) (Target, error) {
+	for last := ""; ; {
+		target, err := Discover(ctx, s)
+		if err == nil {
+			return target, nil
+		}
+		if ctx.Err() == nil && err.Error() != last {
+			last = err.Error()
+			failed(err)
+		}
+		select {
+		case <-ctx.Done():
+			return Target{}, ctx.Err()
+		case <-time.After(awaitInterval):
+		}
+	}
+}
+
+// Masters asks afresh for the address of each master, and returns them sorted. For a standalone server it
+// returns that server's, even if it is a replica. Reach each with Node.
+func (t Target) Masters(ctx context.Context) ([]string, error) {
+	switch {
+	case t.MasterName != "":
+		master, err := t.sentinelMaster(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return []string{master}, nil
+	case t.Cluster:
+		return t.clusterMasters(ctx)
+	default:
+		return slices.Clone(t.Addresses), nil
+	}
+}
+
+func (t Target) clusterMasters(ctx context.Context) ([]string, error) {
+	// A client that has been used would answer from its memory when no node does.
+	client := redis.NewClusterClient(t.options([]Tune{noRetries}).Cluster())
+	defer closeWhenDone(ctx, client)()
+	var lock sync.Mutex
+	var masters []string
+	err := client.ForEachMaster(ctx, func(_ context.Context, master *redis.Client) error {
+		lock.Lock()
+		defer lock.Unlock()
+		masters = append(masters, master.Options().Addr)
+		return nil
+	})
+	if err == nil && len(masters) == 0 {
+		err = errors.New("no node serves a slot")
+	}
+	if err != nil {
+		return nil, t.explain(ctx, "listing the Cluster's masters", err)
+	}
+	slices.Sort(masters)
+	return masters, nil
+}
+
+func (s Settings) isClusterNode(ctx context.Context, addr string) (bool, error) {
+	mode, err := s.mode(ctx, addr)
+	switch {
+	case err != nil:
+		return false, err
+	case mode == "sentinel":
+		return false, fmt.Errorf("%s is a Sentinel: name its master, with spec.redis.sentinel.masterName or ?master_name= in a URL", addr)
+	case mode == "cluster" && s.Database != 0:
+		return false, fmt.Errorf("%s is a Cluster node, where only database 0 can be used, not %d", addr, s.Database)
+	case mode != "cluster" && len(s.Addresses) > 1:
+		return false, fmt.Errorf("%s is a standalone server: give one address, or several of one Cluster or Sentinel group", addr)
+	}
+	return mode == "cluster", nil
+}
+
+// mode returns standalone, cluster or sentinel.
+func (s Settings) mode(ctx context.Context, addr string) (string, error) {
+	s.Database = 0 // A Cluster node or a Sentinel would refuse SELECT before saying what it is.
+	client := s.Node(addr, noRetries)
+	defer closeWhenDone(ctx, client)()
+	// No ACL can deny HELLO, so only a proxy or a renamed command leads to the second question.
+	hello := redis.NewMapStringInterfaceCmd(ctx, "HELLO")
+	err := client.Process(ctx, hello)
+	if mode, ok := hello.Val()["mode"].(string); ok {
+		return mode, nil
+	}
+	if err == nil || isRefusedCommand(err) {
+		if err = client.ClusterSlots(ctx).Err(); err == nil {
+			return "cluster", nil
+		}
+	}
+	if isRefusedCommand(err) {
+		return "standalone", nil
+	}
+	return "", s.Explain(ctx, addr, err)
+}
+
+func (s Settings) sentinelMaster(ctx context.Context) (string, error) {
+	s.Username, s.Password, s.Database = s.SentinelUsername, s.SentinelPassword, 0
+	return firstAnswer(ctx, s.Addresses, func(ctx context.Context, addr string) (string, error) {
+		client := s.Node(addr, noRetries)
+		defer closeWhenDone(ctx, client)()
+		master, err := client.Do(ctx, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", s.MasterName).StringSlice()
+		switch {
+		case errors.Is(err, redis.Nil) || err == nil && len(master) != 2:
+			return "", fmt.Errorf("the Sentinel at %s knows no master named %q", addr, s.MasterName)
+		case redis.HasErrorPrefix(err, "unknown command"):
+			return "", fmt.Errorf("%s is not a Sentinel: give the Sentinels' addresses, or no master name", addr)
+		case err != nil:
+			return "", s.explain(ctx, "the Sentinel at "+addr, err)
+		}
+		return net.JoinHostPort(master[0], master[1]), nil
+	})
+}
+
+// firstAnswer asks every address at once, so that dead ones cost no time, and fails only if all do.
+func firstAnswer[T any](ctx context.Context, addrs []string, ask func(context.Context, string) (T, error)) (T, error) {
+	var answer T
+	if len(addrs) == 0 {
+		return answer, errors.New("no Redis address is given")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var asking sync.WaitGroup
+	var first sync.Once
+	errs := make([]error, len(addrs))
+	for i, addr := range addrs {
+		asking.Go(func() {
+			var got T
+			if got, errs[i] = ask(ctx, addr); errs[i] == nil {
+				first.Do(func() { answer = got })
+				cancel()
+			}
+		})
+	}
+	asking.Wait()
+	if slices.Contains(errs, nil) {
+		return answer, nil
+	}
+	return answer, errors.Join(errs...)
+}
+
+func noRetries(options *redis.UniversalOptions) { options.MaxRetries = -1 }
+
+// closeWhenDone closes client when ctx ends, which is the only way to interrupt a read, or when the
+// function that it returns is called.
+func closeWhenDone(ctx context.Context, client io.Closer) func() {
+	stop := context.AfterFunc(ctx, func() { client.Close() })
+	return func() {
+		stop()
+		client.Close()
+	}
+}

@@ -1,0 +1,67 @@
+// Package redisconn turns connection settings into clients: for a standalone server, a Sentinel group or
+// a Cluster, with or without TLS. None of its errors holds a password.
+package redisconn
+
+import (
+	"cmp"
+	"crypto/tls"
+	"net"
+	"strings"
+	"time"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+)
+
+// DefaultTimeout is the Timeout of Settings that give none.
+const DefaultTimeout = 3 * time.Second
+
+// Settings says how to reach one Redis.
+type Settings struct {
+	// Addresses holds host:port of the server, of some Cluster nodes, or of the Sentinels.
+	Addresses []string
+	// Database is the logical database.
+	Database int
+	// Username and Password are sent to the servers that hold data.
+	Username, Password string
+	// MasterName, if set, makes Addresses those of Sentinels that watch this master.
+	MasterName string
+	// SentinelUsername and SentinelPassword are sent to the Sentinels.
+	SentinelUsername, SentinelPassword string
+	// TLS, if set, is used for every connection. Without a ServerName, a certificate must hold the host
+	// that is dialled or, if that is an IP address, one of the names in Addresses.
+	TLS *tls.Config
+	// Timeout bounds the wait for a connection and for each reply.
+	Timeout time.Duration
+
+	namespace string
+}
+
+// FromSpec returns the settings in a guard's spec. The caller adds what Secrets hold: credentials, and
+// certificates through TLSConfig. Given a namespace, a host with no dot, other than localhost, means the
+// Service of that name there; so does one that a Sentinel or a Cluster node announces.
+func FromSpec(spec v1alpha1.Redis, namespace string) Settings {
+	s := Settings{Database: int(spec.Database), Timeout: spec.Timeout.Std(), namespace: namespace}
+	for _, addr := range spec.Addresses {
+		s.Addresses = append(s.Addresses, s.qualify(addr))
+	}
+	if spec.Sentinel != nil {
+		s.MasterName = spec.Sentinel.MasterName
+	}
+	if spec.TLS != nil {
+		s.TLS = &tls.Config{ServerName: spec.TLS.ServerName}
+	}
+	return s
+}
+
+// String returns URL, so that printing Settings shows no password.
+func (s Settings) String() string { return s.URL() }
+
+func (s Settings) timeout() time.Duration { return cmp.Or(s.Timeout, DefaultTimeout) }
+
+func (s Settings) qualify(addr string) string {
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil || s.namespace == "" || strings.EqualFold(host, "localhost") || strings.ContainsAny(host, ".:") {
+		return addr
+	}
+	return net.JoinHostPort(host+"."+s.namespace+".svc", port)
+}
