@@ -1,0 +1,163 @@
+// Package limit holds request limits across every replica of a service, counted in Redis on Redis's clock.
+//
+// All replicas together never admit more than a limit. Limits of up to 200 requests are exact. Higher ones
+// take permits in batches, and a refused client is refused in process, so neither load nor a flood reaches
+// Redis. While Redis is away, each replica holds the limits alone.
+package limit
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
+)
+
+// maxAccounts bounds the memory that a flood of distinct clients can take. A client that is dropped keeps
+// its count in Redis.
+const maxAccounts = 50_000
+
+// Limiter enforces rules. It is safe for concurrent use and needs no closing.
+type Limiter struct {
+	store    *store
+	accounts *otter.Cache[accountKey, *account]
+	updating sync.Mutex
+	config   atomic.Pointer[config]
+}
+
+// Decision is the answer to one request.
+type Decision struct {
+	Allowed bool
+	// Remaining is how many more requests the client may make now, as far as this replica knows.
+	Remaining int
+	// Reset is the time until more permits are free. After a refusal, it is how long to wait.
+	Reset time.Duration
+}
+
+type config struct {
+	rules   []*rule
+	proxies []netip.Prefix
+}
+
+type rule struct {
+	*quota
+	paths            []string
+	by               By
+	header           string
+	policy           []string
+	allowed, refused prometheus.Counter
+}
+
+type accountKey struct {
+	quota  *quota
+	client client
+}
+
+// New returns a limiter, or the reason why the options are invalid. It does not contact Redis.
+func New(client redis.UniversalClient, options Options) (*Limiter, error) {
+	if err := options.validate(); err != nil {
+		return nil, err
+	}
+	l := &Limiter{
+		store:    &store{client: client, metrics: newMetrics(options.Registerer), log: cmp.Or(options.Logger, slog.Default())},
+		accounts: otter.Must(&otter.Options[accountKey, *account]{MaximumSize: maxAccounts}),
+	}
+	l.config.Store(&config{})
+	l.apply(options)
+	return l, nil
+}
+
+// Update replaces the rules, the trusted proxies and the timeout, or changes nothing and says why. Requests
+// already counted under a rule's name stay counted.
+func (l *Limiter) Update(options Options) error {
+	if err := options.validate(); err != nil {
+		return err
+	}
+	l.apply(options)
+	return nil
+}
+
+func (l *Limiter) apply(options Options) {
+	l.updating.Lock()
+	defer l.updating.Unlock()
+	previous, next := l.config.Load(), &config{proxies: slices.Clone(options.TrustedProxies)}
+	var global []*rule
+	for _, given := range options.Rules {
+		r := l.compile(given)
+		if old := previous.find(r.name); old != nil && *old.quota == *r.quota {
+			r.quota = old.quota // Accounts are found by this pointer.
+		}
+		if r.by == ByGlobal {
+			global = append(global, r)
+		} else {
+			next.rules = append(next.rules, r)
+		}
+	}
+	// Shared limits come last, so that a client which is over its own limit takes nothing from the others.
+	next.rules = append(next.rules, global...)
+	l.store.timeout.Store(int64(cmp.Or(options.Timeout, time.Second)))
+	l.config.Store(next)
+}
+
+func (l *Limiter) compile(given Rule) *rule {
+	r := &rule{
+		quota:   &quota{name: given.Name, requests: given.Requests, per: given.Per, fixed: given.Algorithm == FixedWindow},
+		by:      given.By,
+		header:  http.CanonicalHeaderKey(given.Header),
+		policy:  []string{fmt.Sprintf("%q;q=%d;w=%d", given.Name, given.Requests, seconds(given.Per))},
+		allowed: l.store.metrics.requests.WithLabelValues(given.Name, "allowed"),
+		refused: l.store.metrics.requests.WithLabelValues(given.Name, "refused"),
+	}
+	for _, p := range given.Paths {
+		r.paths = append(r.paths, strings.TrimSuffix(path.Clean(p), "/"))
+	}
+	return r
+}
+
+func (c *config) find(name string) *rule {
+	for _, r := range c.rules {
+		if r.name == name {
+			return r
+		}
+	}
+	return nil
+}
+
+// Allow counts one request by a client under the named rule, whatever the rule's paths. It is for work that
+// does not come through Middleware. The only error is an unknown rule.
+func (l *Limiter) Allow(ruleName, clientName string) (Decision, error) {
+	r := l.config.Load().find(ruleName)
+	if r == nil {
+		return Decision{}, fmt.Errorf("limit: no rule is named %q", ruleName)
+	}
+	who := everybody
+	if r.by != ByGlobal {
+		who = namedClient(clientName)
+	}
+	decision := l.account(r, who).take().Decision
+	if decision.Allowed {
+		r.allowed.Inc()
+	} else {
+		r.refused.Inc()
+	}
+	return decision, nil
+}
+
+func (l *Limiter) account(r *rule, who client) *account {
+	key := accountKey{r.quota, who}
+	if a, ok := l.accounts.GetIfPresent(key); ok {
+		return a
+	}
+	a, _ := l.accounts.SetIfAbsent(key, newAccount(l.store, r.quota, who.String()))
+	return a
+}

@@ -1,0 +1,103 @@
+package limit
+
+import (
+	"fmt"
+	"net/http"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// charge is one rule's part in a request.
+type charge struct {
+	rule    *rule
+	account *account
+	verdict verdict
+}
+
+// Middleware answers 429 to requests that are over a limit, and passes the others to next. Responses on
+// limited paths carry RateLimit and RateLimit-Policy for the rule that has the fewest requests left.
+func (l *Limiter) Middleware(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		var room [4]charge
+		charges, c := room[:0], l.config.Load()
+		for _, r := range c.rules {
+			if r.covers(request.URL.Path) {
+				charges = append(charges, charge{rule: r, account: l.account(r, c.identify(r, request))})
+			}
+		}
+		if len(charges) > 0 {
+			r, decision := decideAll(charges)
+			r.describe(w.Header(), decision)
+			if !decision.Allowed {
+				r.refused.Inc()
+				r.writeRefusal(w, decision)
+				return
+			}
+		}
+		next.ServeHTTP(w, request)
+	})
+}
+
+// decideAll takes a permit from every rule or from none, and returns the decision that matters most.
+func decideAll(charges []charge) (*rule, Decision) {
+	for _, c := range charges[1:] {
+		if decision, refused := c.account.refusal(); refused {
+			return c.rule, decision
+		}
+	}
+	tightest := &charges[0]
+	for i := range charges {
+		c := &charges[i]
+		if c.verdict = c.account.take(); !c.verdict.Allowed {
+			for _, earlier := range charges[:i] {
+				earlier.account.giveBack(earlier.verdict)
+			}
+			return c.rule, c.verdict.Decision
+		}
+		if c.verdict.Remaining < tightest.verdict.Remaining {
+			tightest = c
+		}
+	}
+	for _, c := range charges {
+		c.rule.allowed.Inc()
+	}
+	return tightest.rule, tightest.verdict.Decision
+}
+
+// covers looks at the path both as sent and as cleaned, because routers differ in which they serve.
+func (r *rule) covers(sent string) bool {
+	return len(r.paths) == 0 || r.coversExactly(sent) || r.coversExactly(path.Clean(sent))
+}
+
+func (r *rule) coversExactly(requested string) bool {
+	for _, p := range r.paths {
+		if rest, ok := strings.CutPrefix(requested, p); ok && (rest == "" || rest[0] == '/') {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *rule) describe(header http.Header, decision Decision) {
+	text := append(make([]byte, 0, 96), '"')
+	text = append(append(text, r.name...), `";r=`...)
+	text = append(strconv.AppendInt(text, int64(decision.Remaining), 10), ";t="...)
+	text = strconv.AppendInt(text, seconds(decision.Reset), 10)
+	header["Ratelimit"] = []string{string(text)}
+	header["Ratelimit-Policy"] = r.policy
+}
+
+// writeRefusal answers with an RFC 9457 problem. A rule's name holds nothing that JSON would escape.
+func (r *rule) writeRefusal(w http.ResponseWriter, decision Decision) {
+	wait := max(seconds(decision.Reset), 1)
+	w.Header().Set("Retry-After", strconv.FormatInt(wait, 10))
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(http.StatusTooManyRequests)
+	fmt.Fprintf(w, `{"type":"about:blank","title":"Too Many Requests","status":429,`+
+		`"detail":"The limit \"%s\" allows %d requests in %g s. Try again in %d s."}`+"\n", r.name, r.requests, r.per.Seconds(), wait)
+}
+
+// seconds rounds up, so that a client which waits that long has waited long enough.
+func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }

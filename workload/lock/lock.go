@@ -1,0 +1,90 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// Lock is a lock that was granted. It renews itself until it is released or lost.
+type Lock struct {
+	name    string
+	claim   *claim
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	stopped chan struct{}
+	release func() error
+}
+
+func hold(ctx context.Context, name string, c *claim) *Lock {
+	l := &Lock{name: name, claim: c, stopped: make(chan struct{})}
+	l.ctx, l.end = context.WithCancelCause(ctx)
+	l.release = sync.OnceValue(l.free)
+	c.locker.metrics.held.Inc()
+	go l.renew()
+	return l
+}
+
+// Context ends when the lock is released or lost. After a loss, its context.Cause is ErrLost. If Redis stops
+// answering, it ends before the lease does.
+func (l *Lock) Context() context.Context { return l.ctx }
+
+// Token is the fencing token: higher than that of every earlier holder of this name.
+func (l *Lock) Token() int64 { return l.claim.token }
+
+// Release frees the lock, unless somebody else holds it by now. It returns ErrLost if the lock had been
+// lost, or Redis's error, in which case the lock frees itself when its lease ends. Further calls do nothing.
+func (l *Lock) Release() error { return l.release() }
+
+func (l *Lock) free() error {
+	l.end(nil)
+	<-l.stopped
+	// A process that was paused may get here before the timer that would have told it.
+	lost := errors.Is(context.Cause(l.ctx), ErrLost) || time.Now().After(l.claim.mutex.Until())
+	err := l.claim.release(context.WithoutCancel(l.ctx))
+	if lost {
+		l.claim.locker.metrics.lost.Inc()
+		err = ErrLost
+	}
+	if err != nil {
+		return fmt.Errorf("releasing lock %.80q: %w", l.name, err)
+	}
+	return nil
+}
+
+func (l *Lock) renew() {
+	defer close(l.stopped)
+	defer l.claim.locker.metrics.held.Dec()
+	lease := l.claim.locker.lease
+	expiry := time.AfterFunc(time.Until(l.claim.mutex.Until()), func() { l.end(ErrLost) })
+	defer expiry.Stop()
+	for {
+		// Renew with two thirds of the lease left, and after a failure, often.
+		select {
+		case <-l.ctx.Done():
+			return
+		case <-time.After(max(time.Until(l.claim.mutex.Until())-lease*2/3, lease/20)):
+		}
+		switch err := l.claim.extend(l.ctx); {
+		case err == nil:
+			expiry.Reset(time.Until(l.claim.mutex.Until()))
+		case errors.Is(err, ErrLost):
+			l.end(ErrLost)
+		}
+	}
+}
+
+func (l *Lock) run(ctx context.Context, work func(context.Context, int64) error) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })()
+	defer func() {
+		// Work that was done under the lock has not failed just because the release did.
+		if released := l.Release(); errors.Is(released, ErrLost) {
+			err = errors.Join(err, released)
+		}
+	}()
+	return work(ctx, l.Token())
+}

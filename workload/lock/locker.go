@@ -1,0 +1,148 @@
+// Package lock provides leased locks in Redis that renew themselves, say when they are lost, and carry
+// fencing tokens. It is built on redsync, and runs Redlock when given several independent servers.
+//
+// A lock saves duplicate work. It cannot alone protect data: a holder may be paused past its lease, and a
+// Redis that fails over or evicts keys may grant a lock twice. Have the store that is being protected
+// refuse a token lower than one it has seen, or make the work safe to repeat.
+package lock
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	// ErrHeld means that somebody else holds the lock.
+	ErrHeld = errors.New("the lock is held")
+	// ErrLost means that the lock ran out or was taken away before its release.
+	ErrLost = errors.New("the lock was lost")
+)
+
+const (
+	minLease     = 100 * time.Millisecond
+	maxNameBytes = 512
+	firstBackoff = 4 * time.Millisecond
+	lastBackoff  = 250 * time.Millisecond
+)
+
+// Options configure a Locker. The zero value is ready to use.
+type Options struct {
+	// Lease is how long a lock outlives a holder that has died. The default is 10s, the least 100ms.
+	Lease time.Duration
+	// Timeout is how long one server may take to answer. The default is 1s, the most a third of Lease.
+	Timeout time.Duration
+	// Registerer receives the metrics. Nil means none.
+	Registerer prometheus.Registerer
+}
+
+// Locker grants locks by name. It is safe for concurrent use and needs no closing.
+type Locker struct {
+	clients        []redis.UniversalClient
+	lease, timeout time.Duration
+	metrics        *metrics
+}
+
+// New returns a locker on one Redis: standalone, Sentinel or Cluster. It does not contact Redis.
+func New(client redis.UniversalClient, options Options) *Locker {
+	lease := max(cmp.Or(options.Lease, 10*time.Second), minLease)
+	return &Locker{
+		clients: []redis.UniversalClient{client},
+		lease:   lease,
+		timeout: min(cmp.Or(max(options.Timeout, 0), time.Second), lease/3),
+		metrics: newMetrics(options.Registerer),
+	}
+}
+
+// NewRedlock returns a locker whose locks are held on a majority of three or more independent servers.
+func NewRedlock(clients []redis.UniversalClient, options Options) (*Locker, error) {
+	if len(clients) < 3 {
+		return nil, fmt.Errorf("lock: Redlock needs at least 3 independent servers to outlive one, and got %d", len(clients))
+	}
+	l := New(clients[0], options)
+	l.clients = slices.Clone(clients)
+	return l, nil
+}
+
+// TryAcquire takes the lock if it is free, and otherwise returns ErrHeld. See Acquire.
+func (l *Locker) TryAcquire(ctx context.Context, name string) (*Lock, error) {
+	lock, err := l.attempt(ctx, name)
+	return lock, l.conclude(name, err)
+}
+
+// Acquire waits for the lock until ctx ends, and then returns an error that is both ErrHeld and the
+// context's. If Redis does not answer, it returns that error without waiting. Waiters are not served in order.
+//
+// ctx bounds only the wait: the lock renews itself until Release is called.
+func (l *Locker) Acquire(ctx context.Context, name string) (*Lock, error) {
+	start := time.Now()
+	defer func() { l.metrics.wait.Observe(time.Since(start).Seconds()) }()
+	lock, err := l.attempt(ctx, name)
+	for backoff := firstBackoff; errors.Is(err, ErrHeld); backoff = min(2*backoff, lastBackoff) {
+		select {
+		case <-ctx.Done():
+		case <-time.After(backoff/2 + rand.N(backoff/2)):
+		}
+		if lock, err = l.attempt(ctx, name); err != nil && ctx.Err() != nil {
+			return nil, l.conclude(name, fmt.Errorf("%w: %w", ErrHeld, ctx.Err()))
+		}
+	}
+	return lock, l.conclude(name, err)
+}
+
+// Do waits for the lock, runs work and releases the lock. work's context ends with ctx, or when the lock is
+// lost. Do returns work's error, joined with ErrLost if the lock was lost meanwhile.
+func (l *Locker) Do(ctx context.Context, name string, work func(ctx context.Context, token int64) error) error {
+	lock, err := l.Acquire(ctx, name)
+	if err != nil {
+		return err
+	}
+	return lock.run(ctx, work)
+}
+
+// TryDo is Do, but returns ErrHeld where Do would wait.
+func (l *Locker) TryDo(ctx context.Context, name string, work func(ctx context.Context, token int64) error) error {
+	lock, err := l.TryAcquire(ctx, name)
+	if err != nil {
+		return err
+	}
+	return lock.run(ctx, work)
+}
+
+func (l *Locker) attempt(ctx context.Context, name string) (*Lock, error) {
+	// A name that starts with } would leave the key without a hash tag, apart from its fence.
+	if name == "" || len(name) > maxNameBytes || strings.HasPrefix(name, "}") {
+		return nil, fmt.Errorf("a name must be 1 to %d bytes and not start with }", maxNameBytes)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// An attempt that was cut short could not undo itself, and would block others for a whole lease.
+	ctx = context.WithoutCancel(ctx)
+	c := l.newClaim("lock:{" + name + "}")
+	if err := c.acquire(ctx); err != nil {
+		return nil, err
+	}
+	return hold(ctx, name, c), nil
+}
+
+func (l *Locker) conclude(name string, err error) error {
+	switch {
+	case err == nil:
+		l.metrics.acquisitions.WithLabelValues("acquired").Inc()
+		return nil
+	case errors.Is(err, ErrHeld):
+		l.metrics.acquisitions.WithLabelValues("held").Inc()
+	default:
+		l.metrics.acquisitions.WithLabelValues("error").Inc()
+	}
+	return fmt.Errorf("acquiring lock %.80q: %w", name, err)
+}
