@@ -1,6 +1,46 @@
-TOOLS := $(CURDIR)/bin/tools
+VERSION   ?= 0.0.0-dev
+IMAGE     ?= localhost/cacheguard:$(VERSION)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+LDFLAGS   := -s -w -X cacheguard.dev/cacheguard/internal/version.Version=$(VERSION)
 
-.PHONY: generate
-generate:
-	@hack/tools.sh controller-gen
-	$(TOOLS)/controller-gen/bin/controller-gen object crd paths=./api/v1alpha1 output:crd:dir=config/crd
+# The race detector needs cgo. Nothing else does, and the image has no C library.
+export CGO_ENABLED := 0
+TEST_ENV := $(if $(RACE),CGO_ENABLED=1)
+
+.PHONY: help demo demo-down build image-programs tools test e2e lint generate dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: build image-programs ## Start a cluster with the operator, a Redis and the guard "shop"
+	@hack/demo.sh
+
+demo-down: ## Remove the demo's cluster
+	hack/cluster.sh down
+
+build: ## Build manager, cacheguard, kubectl-cacheguard and mall into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	ln -sf cacheguard bin/kubectl-cacheguard
+
+image-programs:
+	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/image/ ./cmd/manager ./cmd/mall
+
+tools: ## Fetch the servers that the tests start into bin/tools
+	@hack/tools.sh envtest redis-8 redis-7 redis-6 valkey postgres promtool chromium
+
+test: tools ## Run every test that needs no cluster node; RACE=1 adds the race detector
+	$(TEST_ENV) go test $(if $(RACE),-race) -count=1 -timeout 30m ./...
+
+e2e: ## Start the demo, test it with kubectl and HTTP, and remove it
+	@test ! -e .demo || { echo "These tests uninstall the operator, so they use a cluster of their own: run make demo-down first." >&2; exit 1; }
+	@hack/tools.sh helm
+	trap 'hack/cluster.sh down' EXIT; $(MAKE) demo && go test -tags e2e -count=1 -timeout 40m ./test/e2e -v -ginkgo.v
+
+lint: ## Run the linters, and check that generated files are up to date
+	hack/lint.sh
+
+generate: ## Write the CRD, RBAC, manifests and reference page from their sources
+	hack/generate.sh
+
+dist: image-programs ## Write the installer, chart, image and CLI archives into dist/
+	VERSION='$(VERSION)' IMAGE='$(IMAGE)' LDFLAGS='$(LDFLAGS)' PLATFORMS='$(PLATFORMS)' hack/dist.sh

@@ -4,7 +4,8 @@
 #   tools.sh NAME...
 #
 # Programs come from conda-forge through micromamba. Without micromamba, the API server comes from
-# setup-envtest and other programs from PATH.
+# setup-envtest and other programs from PATH. Chromium and the container tools are Debian's: those
+# are installed on the machine, if they are missing and this runs as root.
 set -euo pipefail
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/bin/tools
@@ -15,6 +16,7 @@ readonly tools kubernetes=1.34.3
 pin() {
   case $1 in
     envtest) echo "conda kube-apiserver,etcd,kubectl kubernetes-server=$kubernetes kubernetes-client=$kubernetes etcd=3.4.16" ;;
+    kubectl) echo "conda kubectl kubernetes-client=$kubernetes" ;;
     node) echo "conda kubelet,kube-proxy,coredns kubernetes-node=$kubernetes coredns=1.8.4" ;;
     redis-8) echo "conda redis-server,redis-cli redis-server=8.8.0" ;;
     redis-7) echo "conda redis-server redis-server=7.4.7" ;;
@@ -26,47 +28,86 @@ pin() {
     lint) echo "conda golangci-lint,shellcheck,actionlint,biome golangci-lint=2.12.2 shellcheck=0.11.0 actionlint=1.7.12 biome=2.4.10" ;;
     controller-gen) echo "go controller-gen sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0" ;;
     kind) echo "go kind sigs.k8s.io/kind@v0.33.0" ;;
+    chromium) echo "debian chromium chromium fonts-dejavu-core" ;;
+    buildah) echo "debian buildah buildah" ;;
+    wrk) echo "debian wrk wrk" ;;
+    containers) echo "debian containerd,ctr,runc,/usr/lib/cni/bridge,iptables,ip,conntrack,socat,busybox,openssl,pgrep containerd runc containernetworking-plugins iptables iproute2 conntrack socat busybox-static openssl procps" ;;
     *) echo "tools.sh: no tool is named $1" >&2 && return 2 ;;
   esac
 }
 
-# without_micromamba NAME PROGRAMS links the tool's programs from elsewhere on this machine.
-without_micromamba() {
+# unavailable NAME REASON fails, unless only some specs need the tool. Those then show as skipped, with
+# the reason, which CI does not allow.
+unavailable() {
+  echo "tools.sh: $2" >&2
+  [[ -z ${CI:-} && $1 =~ ^(redis-[67]|valkey|postgres|promtool)$ ]] || exit 1
+  echo "tools.sh: the specs that need $1 will be SKIPPED" >&2
+  echo "$2" >"$tools/$1/missing"
+}
+
+# link NAME PROGRAMS takes the tool's programs from elsewhere on this machine.
+link() {
   local name=$1 search=$PATH program found
+  mkdir -p "$tools/$name/bin"
   case $name in
     envtest)
       search=$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3 \
         use "${kubernetes%.*}.x" --bin-dir "$tools/setup-envtest" -p path)
       ;;
-    redis-6 | redis-7)
-      echo "tools.sh: $name needs micromamba, which installs several Redis versions side by side" >&2
-      return 1
+    redis-[67])
+      unavailable "$name" "$name needs micromamba, which installs several Redis versions side by side"
+      return
       ;;
   esac
-  mkdir -p "$tools/$name/bin"
   for program in ${2//,/ }; do
     if ! found=$(PATH=$search command -v "$program"); then
-      echo "tools.sh: $program is not on PATH: install it, or install micromamba and run this again" >&2
-      return 1
+      unavailable "$name" "$program is not on PATH: install it, or install micromamba and run this again"
+      return
     fi
     ln -s "$found" "$tools/$name/bin/$program"
   done
 }
 
+# install_debian PROGRAMS PACKAGE... installs the packages unless all the programs are there.
+install_debian() {
+  local program programs=$1
+  shift
+  for program in ${programs//,/ }; do
+    command -v "$program" >/dev/null && continue
+    [[ $program == chromium ]] && command -v chromium-browser google-chrome >/dev/null && continue
+    if ((EUID != 0)) || ! command -v apt-get >/dev/null; then
+      echo "tools.sh: $program is not on PATH. On Debian: sudo apt-get install $*" >&2
+      exit 1
+    fi
+    echo "Installing Debian's $* on this machine" >&2
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
+    return
+  done
+}
+
 fetch() {
-  local name=$1 wanted source programs packages
+  local name=$1 wanted fields
   wanted=$(pin "$name")
+  read -ra fields <<<"$wanted"
+  local source=${fields[0]} programs=${fields[1]} packages=("${fields[@]:2}")
+  if [[ $source == debian ]]; then
+    install_debian "$programs" "${packages[@]}"
+    return
+  fi
+  # The path is part of the pin because conda's programs do not survive a move.
+  wanted+=" $tools"
   [[ -f $tools/$name/pin && $(<"$tools/$name/pin") == "$wanted" ]] && return
-  read -r source programs packages <<<"$wanted"
-  echo "Fetching $packages into bin/tools/$name" >&2
   rm -rf "${tools:?}/$name"
+  if [[ $source == conda ]] && ! command -v micromamba >/dev/null; then
+    link "$name" "$programs"
+    return
+  fi
+  echo "Fetching ${packages[*]} into bin/tools/$name" >&2
   if [[ $source == go ]]; then
-    GOBIN=$tools/$name/bin go install "$packages"
-  elif command -v micromamba >/dev/null; then
-    # shellcheck disable=SC2086 # One word for each package.
-    micromamba create --quiet --yes --prefix "$tools/$name" --override-channels --channel conda-forge $packages >&2
+    GOBIN=$tools/$name/bin go install "${packages[@]}"
   else
-    without_micromamba "$name" "$programs"
+    micromamba create --quiet --yes --prefix "$tools/$name" --override-channels --channel conda-forge "${packages[@]}" >&2
   fi
   echo "$wanted" >"$tools/$name/pin"
 }

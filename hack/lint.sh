@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Runs every linter, and checks that generated files are up to date.
+set -euo pipefail
+
+cd "$(dirname "$0")/.."
+hack/tools.sh lint helm
+export PATH=$PATH:$PWD/bin/tools/helm/bin
+readonly linters=$PWD/bin/tools/lint/bin
+
+checksums() { git ls-files -z --cached --others --exclude-standard | xargs -0 cksum; }
+before=$(checksums)
+hack/generate.sh
+if ! diff <(echo "$before") <(checksums); then
+  echo "Generated files were out of date. They are rewritten now: commit them." >&2
+  exit 1
+fi
+
+git ls-files '*go.mod' | while read -r module; do
+  (
+    cd "$(dirname "$module")"
+    go mod tidy -diff
+    go vet -tags e2e ./...
+    "$linters/golangci-lint" run
+  )
+done
+"$linters/shellcheck" hack/*.sh .ci/run
+"$linters/actionlint" -shellcheck "$linters/shellcheck"
+git ls-files -z '*.js' '*.css' | xargs -0 "$linters/biome" lint --error-on-warnings
+helm lint --quiet --strict config/chart
