@@ -1,0 +1,16 @@
+-- Starts a rebuild, or returns 0 if another is running.
+-- ARGV: the build's name, the lease's milliseconds, bits, hashes, capacity, rate.
+local running, now = read(DRAFT), history()
+if running and running.history == now then
+  return running.build == ARGV[1] and 1 or 0
+end
+local h = {
+  history = now, build = ARGV[1], bits = tonumber(ARGV[3]), hashes = tonumber(ARGV[4]),
+  capacity = tonumber(ARGV[5]), rate = tonumber(ARGV[6]), ids = 0, entries = 0,
+}
+-- Redis refuses a script for want of memory only at its first write, so that must be one that needs some.
+redis.call('SET', DRAFT, '', 'PX', ARGV[2])
+redis.call('UNLINK', UPLOAD)
+redis.call('SETBIT', DRAFT, string.format('%.0f', HEADER * 8 + h.bits - 1), 0)
+write(DRAFT, h)
+return 1

@@ -1,0 +1,156 @@
+// Package bloom is a Bloom filter on a plain Redis bitmap, which keeps reads of ids that do not exist
+// away from the database.
+//
+// A Filter builds and repairs itself from the database. Whenever it cannot vouch for the bitmap, as
+// after an eviction or a failover, it answers Unknown and the read goes ahead.
+package bloom
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/workload/internal/bounded"
+	"cacheguard.dev/cacheguard/workload/internal/collectors"
+)
+
+// Verdict is what a Filter says of an id.
+type Verdict string
+
+// The verdicts. Only Absent spares the database a query.
+const (
+	// Absent says that the id does not exist.
+	Absent Verdict = "absent"
+	// Maybe says that the id exists, or is a false positive.
+	Maybe Verdict = "maybe"
+	// Unknown says that the filter is out of reach, missing or not to be trusted.
+	Unknown Verdict = "unknown"
+)
+
+// batchSize is the most ids in one script, which keeps each to about a millisecond of Redis's time.
+const batchSize = 100
+
+// Filter is a set of ids that replicas share. It is safe for concurrent use.
+type Filter[K ID] struct {
+	config  Config[K]
+	options atomic.Pointer[Options]
+	store   store
+
+	// failedAdds counts calls of Add that failed. audited is one more than its value at the start of the
+	// last audit, if that found every id in the filter, or else 0.
+	failedAdds, audited atomic.Int64
+
+	metrics          collectors.Set
+	checks, rebuilds *prometheus.CounterVec
+
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// New returns a Filter on a standalone, Sentinel or Cluster client, and starts its upkeep. It does not
+// wait for Redis or the database: verdicts are Unknown until the filter is built.
+func New[K ID](client redis.UniversalClient, config Config[K]) (*Filter[K], error) {
+	config, err := config.complete()
+	if err != nil {
+		return nil, err
+	}
+	f := &Filter[K]{config: config, store: newStore(client, config.Key, config.RedisTimeout)}
+	if err := f.SetOptions(config.Options); err != nil {
+		return nil, err
+	}
+	f.metrics.Subsystem, f.metrics.Labels = "bloom", prometheus.Labels{"key": config.Key}
+	f.checks = f.metrics.Counters("checks_total", "Ids checked, by verdict.", "verdict", string(Absent), string(Maybe), string(Unknown))
+	f.rebuilds = f.metrics.Counters("rebuilds_total", "Rebuilds that this process began.", "result", "ok", "error")
+	f.metrics.Gauge("ready", "1 while this process trusts the filter.", func() float64 {
+		if f.trusted() {
+			return 1
+		}
+		return 0
+	})
+	if err := f.metrics.Register(config.Registerer); err != nil {
+		return nil, fmt.Errorf("bloom: registering the metrics of %q: %w", config.Key, err)
+	}
+	var ctx context.Context
+	ctx, f.stop = context.WithCancel(context.Background())
+	f.background.Go(func() { f.maintain(ctx) })
+	return f, nil
+}
+
+// Check returns the verdict on one id.
+func (f *Filter[K]) Check(ctx context.Context, id K) Verdict { return f.check(ctx, []K{id})[0] }
+
+// MayContain reports, for each id, whether its verdict is other than Absent. It fits cache.Config.Filter.
+func (f *Filter[K]) MayContain(ctx context.Context, ids []K) []bool {
+	may := make([]bool, 0, len(ids))
+	for batch := range slices.Chunk(ids, batchSize) {
+		for _, verdict := range f.check(ctx, batch) {
+			may = append(may, verdict != Absent)
+		}
+	}
+	return may
+}
+
+func (f *Filter[K]) check(ctx context.Context, ids []K) []Verdict {
+	verdicts := slices.Repeat([]Verdict{Unknown}, len(ids))
+	if f.trusted() {
+		present, err := f.store.check(ctx, hashAll(ids))
+		if err != nil && ctx.Err() == nil {
+			f.audited.Store(0)
+		}
+		for i, bit := range present {
+			verdicts[i] = [...]Verdict{Absent, Maybe}[bit]
+		}
+	}
+	for _, verdict := range verdicts {
+		f.checks.WithLabelValues(string(verdict)).Inc()
+	}
+	return verdicts
+}
+
+// Add puts ids in the filter. Call it after their rows are committed, and before invalidating them in
+// a cache. It is safe to repeat. If it fails, the filter finds out by Count and is rebuilt.
+func (f *Filter[K]) Add(ctx context.Context, ids ...K) error {
+	for batch := range slices.Chunk(ids, batchSize) {
+		if err := f.store.add(ctx, hashAll(batch)); err != nil {
+			f.failedAdds.Add(1)
+			return fmt.Errorf("bloom: adding to %q: %w", f.config.Key, err)
+		}
+	}
+	return nil
+}
+
+// Wait returns once the filter is built and trusted, or the context has ended.
+func (f *Filter[K]) Wait(ctx context.Context) error {
+	for !f.trusted() {
+		if !bounded.Sleep(ctx, 5*time.Millisecond) {
+			return fmt.Errorf("bloom: waiting for %q to be built: %w", f.config.Key, ctx.Err())
+		}
+	}
+	return nil
+}
+
+func (f *Filter[K]) trusted() bool { return f.audited.Load() > f.failedAdds.Load() }
+
+// SetOptions replaces the options. A filter that falls short of them is rebuilt at once. One that is
+// larger than needed shrinks at its next rebuild, so replicas that disagree do not undo each other's work.
+func (f *Filter[K]) SetOptions(options Options) error {
+	options, err := options.complete()
+	if err == nil {
+		f.options.Store(&options)
+	}
+	return err
+}
+
+// Close stops the upkeep and removes the metrics. It leaves the client open and the filter in Redis.
+func (f *Filter[K]) Close() {
+	f.stop()
+	f.background.Wait()
+	f.audited.Store(0)
+	f.metrics.Unregister()
+}

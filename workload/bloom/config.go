@@ -1,0 +1,80 @@
+package bloom
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"cacheguard.dev/cacheguard/workload/internal/ident"
+)
+
+// ID is any string or integer type that identifies a row.
+type ID = ident.ID
+
+// Config says what a Filter holds. Key, Scan and Count are required.
+type Config[K ID] struct {
+	// Key is the filter's key in Redis, such as "bf:product_id". It holds no braces.
+	Key string
+
+	// Scan calls add once for each id in the database, from one goroutine at a time.
+	Scan func(ctx context.Context, add func(id K)) error
+
+	// Count returns how many ids Scan would give. It is called twice a second, or less often if it is
+	// slow, to notice ids that were created without Add.
+	Count func(ctx context.Context) (int64, error)
+
+	// Options are the settings that SetOptions can change later.
+	Options Options
+
+	// RedisTimeout is the longest wait for Redis before a check gives Unknown, or Add fails. Default: 1s.
+	RedisTimeout time.Duration
+
+	// Registerer takes the metrics, which are labelled with Key. Default: none.
+	Registerer prometheus.Registerer
+
+	// Logger hears of rebuilds and failed upkeep. Default: slog.Default().
+	Logger *slog.Logger
+}
+
+// Options size a Filter. A zero field has its default.
+type Options struct {
+	// Capacity is how many ids the filter is sized for, up to 100 million. A filter that outgrows it is
+	// rebuilt with room for twice its ids. Default: 100,000.
+	Capacity int
+	// FalsePositivesPerMillion is how many of a million absent ids may pass, up to 500,000. Default: 10,000.
+	FalsePositivesPerMillion int
+}
+
+const maxCapacity = 100_000_000
+
+func (c Config[K]) complete() (Config[K], error) {
+	switch {
+	case c.Key == "" || strings.ContainsAny(c.Key, "{}"):
+		return c, fmt.Errorf(`bloom: Key is %q: it must be text without braces, such as "bf:product_id"`, c.Key)
+	case c.Scan == nil || c.Count == nil:
+		return c, errors.New("bloom: Scan and Count are required")
+	case c.RedisTimeout < 0:
+		return c, errors.New("bloom: RedisTimeout cannot be negative")
+	}
+	c.RedisTimeout = cmp.Or(c.RedisTimeout, time.Second)
+	c.Logger = cmp.Or(c.Logger, slog.Default()).With("filter", c.Key)
+	return c, nil
+}
+
+func (o Options) complete() (Options, error) {
+	o.Capacity = cmp.Or(o.Capacity, 100_000)
+	o.FalsePositivesPerMillion = cmp.Or(o.FalsePositivesPerMillion, 10_000)
+	switch {
+	case o.Capacity < 1 || o.Capacity > maxCapacity:
+		return o, fmt.Errorf("bloom: Capacity is %d: it must be from 1 to %d", o.Capacity, maxCapacity)
+	case o.FalsePositivesPerMillion < 1 || o.FalsePositivesPerMillion > 500_000:
+		return o, fmt.Errorf("bloom: FalsePositivesPerMillion is %d: it must be from 1 to 500000", o.FalsePositivesPerMillion)
+	}
+	return o, nil
+}

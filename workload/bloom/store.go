@@ -1,0 +1,119 @@
+package bloom
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/workload/internal/bounded"
+)
+
+const (
+	// lifetime is the filter's TTL. It is rebuilt when half is left.
+	lifetime = 24 * time.Hour
+	// buildLease is how long other replicas wait for a rebuild that has died.
+	buildLease = 5 * time.Second
+)
+
+var (
+	//go:embed *.lua
+	sources embed.FS
+
+	checkScript   = script("check.lua")
+	addScript     = script("add.lua")
+	inspectScript = script("inspect.lua")
+	beginScript   = script("begin.lua")
+	uploadScript  = script("upload.lua")
+	finishScript  = script("finish.lua")
+
+	errLeaseLost = errors.New("the rebuild's keys expired or were evicted")
+)
+
+func script(name string) *redis.Script {
+	header, _ := sources.ReadFile("header.lua")
+	body, err := sources.ReadFile(name)
+	if err != nil {
+		panic(err)
+	}
+	return redis.NewScript(string(header) + string(body))
+}
+
+// store is the filter in Redis. Each of its calls has a time limit and is safe to repeat.
+type store struct {
+	client  redis.UniversalClient
+	keys    []string
+	timeout time.Duration
+}
+
+// state describes a whole filter that was built on the present master.
+type state struct {
+	Options
+	ids, entries int64
+	ttl          time.Duration
+}
+
+func newStore(client redis.UniversalClient, key string, timeout time.Duration) store {
+	return store{client, []string{key, "lock:{" + key + "}", key + ":upload:{" + key + "}"}, timeout}
+}
+
+func (s store) run(ctx context.Context, limit time.Duration, script *redis.Script, args ...any) *redis.Cmd {
+	return redis.NewCmdResult(bounded.Call(ctx, limit, func(ctx context.Context) (any, error) {
+		return script.Run(ctx, s.client, s.keys, args...).Result()
+	}))
+}
+
+// check returns 1 for each hash whose bits are all set, and 0 for the others.
+func (s store) check(ctx context.Context, hashes []any) ([]int64, error) {
+	return s.run(ctx, s.timeout, checkScript, hashes...).Int64Slice()
+}
+
+func (s store) add(ctx context.Context, hashes []any) error {
+	return s.run(ctx, s.timeout, addScript, hashes...).Err()
+}
+
+// inspect returns nil if there is no filter to trust. Given two counts, it first changes the filter's
+// count of ids from the one to the other.
+func (s store) inspect(ctx context.Context, recount ...any) (*state, error) {
+	n, err := s.run(ctx, s.timeout, inspectScript, recount...).Int64Slice()
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &state{Options{int(n[0]), int(n[1])}, n[2], n[3], time.Duration(n[4]) * time.Millisecond}, nil
+}
+
+// begin reports whether the build got the lease.
+func (s store) begin(ctx context.Context, build string, shape shape) (bool, error) {
+	return s.run(ctx, buildLease, beginScript, build, buildLease.Milliseconds(),
+		shape.bits, shape.hashes, shape.Capacity, shape.FalsePositivesPerMillion).Bool()
+}
+
+func (s store) renew(ctx context.Context, build string) error {
+	return held(s.run(ctx, buildLease, uploadScript, build, buildLease.Milliseconds()))
+}
+
+// abandon frees the lease early. If that fails, it expires.
+func (s store) abandon(ctx context.Context, build string) {
+	s.run(context.WithoutCancel(ctx), s.timeout, uploadScript, build, 0)
+}
+
+func (s store) upload(ctx context.Context, build string, offset int, piece []byte) error {
+	return held(s.run(ctx, buildLease, uploadScript, build, buildLease.Milliseconds(), offset, piece))
+}
+
+func (s store) finish(ctx context.Context, build string, ids int64) error {
+	return held(s.run(ctx, buildLease, finishScript, build, ids, lifetime.Milliseconds()))
+}
+
+func held(reply *redis.Cmd) error {
+	ok, err := reply.Bool()
+	if err == nil && !ok {
+		return errLeaseLost
+	}
+	return err
+}

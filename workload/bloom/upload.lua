@@ -1,0 +1,15 @@
+-- Renews a rebuild's lease and stores a piece of its bitmap, or returns 0 if the rebuild has lost its keys.
+-- ARGV: the build's name, the lease's milliseconds (0 gives it up), and optionally an offset and a piece.
+if not draft(ARGV[1]) then
+  return 0
+end
+if ARGV[3] then
+  -- After an eviction, SETRANGE would put zeros in place of the earlier pieces.
+  if redis.call('STRLEN', UPLOAD) < tonumber(ARGV[3]) then
+    return 0
+  end
+  redis.call('SETRANGE', UPLOAD, ARGV[3], ARGV[4])
+end
+redis.call('PEXPIRE', DRAFT, ARGV[2])
+redis.call('PEXPIRE', UPLOAD, ARGV[2])
+return 1

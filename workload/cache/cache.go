@@ -1,0 +1,192 @@
+// Package cache is a typed read-through cache on Redis, with an in-process tier in front, that stays
+// right with many replicas and under faults.
+//
+// Read with Get. After changing the database, call Invalidate. All replicas together load a key once, a
+// load that a write overtakes is never cached, and no replica serves a value for more than a second
+// after its invalidation. Without Redis, reads go to the database.
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	// ErrNotFound is what a loader returns, and what Get then returns, for an id that does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrClosed is returned by a Cache that has been closed.
+	ErrClosed = errors.New("cache: closed")
+)
+
+// Tier names what answered a read.
+type Tier string
+
+// The tiers, in the order in which they are asked.
+const (
+	TierLocal    Tier = "local"
+	TierRedis    Tier = "redis"
+	TierFilter   Tier = "filter"
+	TierDatabase Tier = "database"
+)
+
+const (
+	// maxStale is how long a value is served with no word from Redis: the promised second, less a margin.
+	maxStale = 900 * time.Millisecond
+	// batchSize is the most ids in one pipeline or one call of LoadMany.
+	batchSize = 500
+)
+
+var origin = time.Now()
+
+// clock reads the monotonic clock alone, at half the cost of time.Now. Every instant in this package
+// is one of its readings.
+func clock() time.Duration { return time.Since(origin) }
+
+// Cache holds values of type V, as JSON, by ids of type K. It is safe for concurrent use. Callers share
+// the values that it returns, and must not change them.
+type Cache[K ID, V any] struct {
+	config  Config[K, V]
+	options atomic.Pointer[Options]
+	store   store[K]
+	local   *local[K, V]
+	watcher *watcher
+	journal journal[K]
+	metrics *metrics
+
+	ctx        context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
+
+	// mu orders the local tier's writes against invalidations, and new background work against Close.
+	mu         sync.Mutex
+	flights    map[K]*flight[K, V]
+	refreshing map[K]struct{}
+}
+
+// New returns a running Cache on a standalone, Sentinel or Cluster client. It opens one more connection
+// to each master, and waits up to RedisTimeout for that, but succeeds with Redis down.
+func New[K ID, V any](client redis.UniversalClient, config Config[K, V]) (*Cache[K, V], error) {
+	config, err := config.complete()
+	if err != nil {
+		return nil, err
+	}
+	c := &Cache[K, V]{
+		config:     config,
+		store:      store[K]{client: client, prefix: config.Prefix, timeout: config.RedisTimeout},
+		local:      newLocal[K, V](),
+		flights:    map[K]*flight[K, V]{},
+		refreshing: map[K]struct{}{},
+	}
+	if err := c.SetOptions(config.Options); err != nil {
+		return nil, err
+	}
+	c.watcher, err = newWatcher(client, subscription{
+		prefix: config.Prefix, channel: c.store.channel(), logger: config.Logger,
+		changed: c.onChange, flushed: c.forgetAll, reconnected: c.journal.replay,
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.metrics = newMetrics(config.Prefix, c.local.size, c.journal.backlog, c.watcher.tracking)
+	if err := c.metrics.Register(config.Registerer); err != nil {
+		return nil, fmt.Errorf("cache: registering the metrics of prefix %q: %w", config.Prefix, err)
+	}
+	c.ctx, c.stop = context.WithCancel(context.Background())
+	c.background.Go(func() { c.watcher.run(c.ctx) })
+	c.background.Go(c.redeliver)
+	select {
+	case <-c.watcher.started:
+	case <-time.After(config.RedisTimeout):
+	}
+	return c, nil
+}
+
+// Get returns the value of an id, or ErrNotFound, or the loader's error.
+func (c *Cache[K, V]) Get(ctx context.Context, id K) (V, error) {
+	value, _, err := c.Lookup(ctx, id)
+	return value, err
+}
+
+// Lookup is Get, and also names the tier that gave the value or ErrNotFound.
+func (c *Cache[K, V]) Lookup(ctx context.Context, id K) (V, Tier, error) {
+	now := clock()
+	if e := c.hit(id, now); e != nil {
+		return e.value, TierLocal, e.err
+	}
+	answers, err := c.fetch(ctx, []K{id}, now)
+	if err != nil {
+		var none V
+		return none, "", err
+	}
+	return answers[id].value, answers[id].tier, answers[id].err
+}
+
+// GetMany returns the values of those ids that exist. It asks Redis in pipelines.
+func (c *Cache[K, V]) GetMany(ctx context.Context, ids []K) (map[K]V, error) {
+	now, values := clock(), make(map[K]V, len(ids))
+	var missed []K
+	for _, id := range ids {
+		if e := c.hit(id, now); e == nil {
+			missed = append(missed, id)
+		} else if e.err == nil {
+			values[id] = e.value
+		}
+	}
+	for batch := range slices.Chunk(missed, batchSize) {
+		answers, err := c.fetch(ctx, batch, now)
+		if err != nil {
+			return nil, err
+		}
+		for id, a := range answers {
+			if a.err == nil {
+				values[id] = a.value
+			}
+		}
+	}
+	return values, nil
+}
+
+func (c *Cache[K, V]) hit(id K, now time.Duration) *entry[V] {
+	e := c.local.get(id, now)
+	if e == nil {
+		return nil
+	}
+	c.metrics.localReads.Inc()
+	if due := e.refreshAt.Load(); int64(now) > due {
+		// Should this refresh fail, a later read tries again.
+		if e.refreshAt.CompareAndSwap(due, int64(now+c.options.Load().refreshWindow()/8)) {
+			c.refresh(id)
+		}
+	}
+	return e
+}
+
+// SetOptions replaces the options. Keys already in Redis keep their TTLs.
+func (c *Cache[K, V]) SetOptions(options Options) error {
+	options, err := options.complete()
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.options.Store(&options)
+	c.local.resize(options.LocalSize)
+	return nil
+}
+
+// Close cancels running loads, waits for them, and removes the metrics. It leaves the client open.
+func (c *Cache[K, V]) Close() {
+	c.mu.Lock()
+	c.stop()
+	c.mu.Unlock()
+	c.background.Wait()
+	c.local.resize(0)
+	c.metrics.Unregister()
+}

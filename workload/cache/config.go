@@ -1,0 +1,118 @@
+package cache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"cacheguard.dev/cacheguard/workload/internal/ident"
+)
+
+// ID is any string or integer type that identifies a value.
+type ID = ident.ID
+
+// Config says what a Cache holds. Prefix and Load are required.
+type Config[K ID, V any] struct {
+	// Prefix starts every key: with "product:", id 1001 is kept at product:1001. It holds no braces.
+	Prefix string
+
+	// Load reads one value from the database, and returns ErrNotFound if there is none. Its context
+	// carries the values of the first caller's, but outlives it: other callers share the load.
+	Load func(ctx context.Context, id K) (V, error)
+
+	// LoadMany, if set, replaces Load when several values are wanted at once. It leaves out absent ids.
+	LoadMany func(ctx context.Context, ids []K) (map[K]V, error)
+
+	// Filter, if set, is asked about ids that Redis does not hold. Those for which it returns false are
+	// not found, with no load and no key written. A bloom.Filter's MayContain fits.
+	Filter func(ctx context.Context, ids []K) []bool
+
+	// Options are the settings that SetOptions can change later.
+	Options Options
+
+	// RedisTimeout is the longest wait for Redis before a read goes to the database, or Invalidate
+	// fails. Default: 1s.
+	RedisTimeout time.Duration
+
+	// LoadTimeout is the longest that a load, with any wait for another replica's, may take. Default: 1m.
+	LoadTimeout time.Duration
+
+	// Registerer takes the metrics, which are labelled with Prefix. Default: none.
+	Registerer prometheus.Registerer
+
+	// Logger hears of lost connections and failed background work. Default: slog.Default().
+	Logger *slog.Logger
+}
+
+// Off, as Options.Jitter or Options.LocalSize, turns that feature off, where zero means the default.
+const Off = -1
+
+// Options are the settings that can change while a Cache runs. A zero field has its default.
+type Options struct {
+	// TTL is the shortest lifetime of a value in Redis. Default: 5m.
+	TTL time.Duration
+	// Jitter is the most that is added to TTL, at random, or Off. Default: a fifth of TTL.
+	Jitter time.Duration
+	// NullTTL is how long an absent id is remembered. Default: 30s.
+	NullTTL time.Duration
+	// LoadLease is how long other replicas wait for a loader that has died. Default: 3s.
+	LoadLease time.Duration
+	// LocalSize is the size in bytes of the in-process tier, or Off. Default: 64 MiB.
+	LocalSize int64
+}
+
+func (c Config[K, V]) complete() (Config[K, V], error) {
+	switch {
+	case c.Prefix == "" || strings.ContainsAny(c.Prefix, "{}"):
+		return c, fmt.Errorf(`cache: Prefix is %q: it must be text without braces, such as "product:"`, c.Prefix)
+	case c.Load == nil:
+		return c, errors.New("cache: Load is required")
+	case c.RedisTimeout < 0 || c.LoadTimeout < 0:
+		return c, errors.New("cache: RedisTimeout and LoadTimeout cannot be negative")
+	}
+	c.RedisTimeout = cmp.Or(c.RedisTimeout, time.Second)
+	c.LoadTimeout = cmp.Or(c.LoadTimeout, time.Minute)
+	c.Logger = cmp.Or(c.Logger, slog.Default()).With("cache", c.Prefix)
+	return c, nil
+}
+
+// complete returns the options with defaults filled in, and with 0 for Off.
+func (o Options) complete() (Options, error) {
+	o.TTL = cmp.Or(o.TTL, 5*time.Minute)
+	o.Jitter = cmp.Or(o.Jitter, o.TTL/5)
+	o.NullTTL = cmp.Or(o.NullTTL, 30*time.Second)
+	o.LoadLease = cmp.Or(o.LoadLease, 3*time.Second)
+	o.LocalSize = cmp.Or(o.LocalSize, 64<<20)
+	switch {
+	case o.TTL < time.Millisecond || o.NullTTL < time.Millisecond:
+		return o, fmt.Errorf("cache: TTL is %v and NullTTL is %v: each must be at least 1ms", o.TTL, o.NullTTL)
+	case o.LoadLease < 100*time.Millisecond:
+		return o, fmt.Errorf("cache: LoadLease is %v: it must be at least 100ms", o.LoadLease)
+	case o.Jitter < Off || o.LocalSize < Off:
+		return o, fmt.Errorf("cache: Jitter is %v and LocalSize is %d: each must be positive, or Off", o.Jitter, o.LocalSize)
+	case max(o.TTL, o.NullTTL, o.Jitter) > maxTTL:
+		return o, errors.New("cache: TTL, Jitter and NullTTL must each be at most 100 years")
+	}
+	o.Jitter, o.LocalSize = max(o.Jitter, 0), max(o.LocalSize, 0)
+	return o, nil
+}
+
+// maxTTL keeps sums of times from overflowing.
+const maxTTL = 100 * 365 * 24 * time.Hour
+
+func (o *Options) lifetime(found bool) time.Duration {
+	if !found {
+		return o.NullTTL
+	}
+	return o.TTL + rand.N(o.Jitter+1)
+}
+
+// refreshWindow is the last part of a value's life, in which a read has it loaded again.
+func (o *Options) refreshWindow() time.Duration { return o.TTL / 5 }

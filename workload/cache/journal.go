@@ -1,0 +1,97 @@
+package cache
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// An invalidation is remembered for one to two generations. A generation ends after this much time
+// with every master in reach, or this many ids.
+const (
+	generationAge  = time.Minute
+	generationSize = 50_000
+	maxDebts       = 4 * generationSize
+)
+
+// journal holds the recent invalidations, which a failover may lose, and the debts: invalidations that
+// Redis is not known to have.
+type journal[K ID] struct {
+	mu             sync.Mutex
+	recent, former map[K]struct{}
+	recentAge      time.Duration
+	// owed holds the instant at which each debt last arose.
+	owed map[K]time.Duration
+}
+
+func (j *journal[K]) remember(ids ...K) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, id := range ids {
+		if j.recent == nil || len(j.recent) >= generationSize {
+			j.rotate()
+		}
+		j.recent[id] = struct{}{}
+	}
+}
+
+func (j *journal[K]) age(by time.Duration) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.recentAge += by; j.recentAge >= generationAge {
+		j.rotate()
+	}
+}
+
+func (j *journal[K]) rotate() { j.former, j.recent, j.recentAge = j.recent, map[K]struct{}{}, 0 }
+
+// replay makes a debt of every recent invalidation.
+func (j *journal[K]) replay() {
+	j.mu.Lock()
+	ids := slices.AppendSeq(slices.Collect(maps.Keys(j.recent)), maps.Keys(j.former))
+	j.mu.Unlock()
+	j.owe(ids...)
+}
+
+func (j *journal[K]) owe(ids ...K) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.owed == nil {
+		j.owed = map[K]time.Duration{}
+	}
+	now := clock()
+	for _, id := range ids {
+		if _, known := j.owed[id]; known || len(j.owed) < maxDebts {
+			j.owed[id] = now
+		}
+	}
+}
+
+// settle notes that Redis took an invalidation sent at the given instant. A later debt stands.
+func (j *journal[K]) settle(id K, sent time.Duration) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.owed[id] < sent {
+		delete(j.owed, id)
+	}
+}
+
+func (j *journal[K]) owes(id K) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	_, owed := j.owed[id]
+	return owed
+}
+
+func (j *journal[K]) debts() []K {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Collect(maps.Keys(j.owed))
+}
+
+func (j *journal[K]) backlog() float64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return float64(len(j.owed))
+}

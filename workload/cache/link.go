@@ -1,0 +1,81 @@
+package cache
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/workload/internal/bounded"
+)
+
+const (
+	reconnectAfter = 200 * time.Millisecond
+	// quarantine is how long a master's values are not read after an outage. In that time, replicas
+	// deliver the invalidations that it missed or lost.
+	quarantine = time.Second
+)
+
+// link is what this process knows of one master: whether it is in reach, reports changes, and can be believed.
+type link struct {
+	subscription
+	master *redis.Client
+	stop   context.CancelFunc
+	// tried is closed when the first attempt to connect has ended, either way.
+	tried chan struct{}
+
+	// aliveUntil is maxStale after the sending of the last answered heartbeat. Reports come on the same
+	// connection, in order, so every change before that sending has been handled.
+	aliveUntil  atomic.Int64
+	trustedFrom atomic.Int64
+	tracking    atomic.Bool
+}
+
+func (l *link) alive(now time.Duration) bool { return int64(now) < l.aliveUntil.Load() }
+
+func (l *link) trusted(now time.Duration) bool {
+	return l.alive(now) && int64(now) >= l.trustedFrom.Load()
+}
+
+func (l *link) distrust() { l.trustedFrom.Store(int64(clock() + quarantine)) }
+
+// run holds one session after another until the context ends. Only the first session of a process
+// that has just started can assume that it follows no outage.
+func (l *link) run(ctx context.Context, starting bool) {
+	tried := sync.OnceFunc(func() { close(l.tried) })
+	for {
+		connected := false
+		err := listen(ctx, l, func(sent time.Duration, tracking bool) {
+			if !connected {
+				l.flushed()
+				l.tracking.Store(tracking)
+				if !starting {
+					l.reconnected()
+				}
+				if !starting || !tracking {
+					l.logger.Info("Connected to Redis", "address", l.master.Options().Addr, "tracking", tracking)
+				}
+			}
+			if !l.alive(clock()) && (connected || !starting) {
+				l.distrust()
+			}
+			l.aliveUntil.Store(int64(sent + maxStale))
+			connected = true
+			tried()
+		})
+		l.aliveUntil.Store(0)
+		if connected {
+			l.flushed()
+		}
+		if (connected || starting) && ctx.Err() == nil {
+			l.logger.Warn("Redis is out of reach, so reads go to the database", "address", l.master.Options().Addr, "error", err)
+		}
+		tried()
+		starting = false
+		if !bounded.Sleep(ctx, reconnectAfter) {
+			return
+		}
+	}
+}
