@@ -9,7 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"cacheguard.dev/cacheguard/workload/internal/script"
+	"cacheguard.dev/cacheguard/workload/internal/bounded"
 )
 
 //go:embed take.lua
@@ -49,9 +49,11 @@ type grant struct {
 }
 
 func (s *store) take(key, caller string, q *quota, o order) (grant, error) {
-	reply, err := script.RunWithin(context.Background(), time.Duration(s.timeout.Load()), s.client, takeScript, []string{key},
-		caller, q.fixed, q.requests, q.per.Milliseconds(), q.lease().Milliseconds(), q.step().Milliseconds(),
-		o.call, o.heard, o.unused, o.need, o.want, o.owed, o.owedFor.Milliseconds()).Int64Slice()
+	reply, err := bounded.Call(context.Background(), time.Duration(s.timeout.Load()), func(ctx context.Context) ([]int64, error) {
+		return takeScript.Run(ctx, s.client, []string{key},
+			caller, q.fixed, q.requests, q.per.Milliseconds(), q.lease().Milliseconds(), q.step().Milliseconds(),
+			o.call, o.heard, o.unused, o.need, o.want, o.owed, o.owedFor.Milliseconds()).Int64Slice()
+	})
 	if err != nil {
 		s.metrics.failedCalls.Inc()
 		// Somebody else's value under one client's key says nothing about the other clients.

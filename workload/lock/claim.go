@@ -12,7 +12,7 @@ import (
 	"github.com/go-redsync/redsync/v4/redis/goredis/v9"
 	"github.com/redis/go-redis/v9"
 
-	"cacheguard.dev/cacheguard/workload/internal/script"
+	"cacheguard.dev/cacheguard/workload/internal/bounded"
 )
 
 //go:embed acquire.lua
@@ -122,15 +122,16 @@ type conn struct {
 }
 
 func (c conn) SetNX(key, holder string, lease time.Duration) (bool, error) {
-	s := c.server
-	token, err := script.RunWithin(c.ctx, s.claim.locker.timeout, s.client, acquireScript, []string{key, key + ":fence"},
-		holder, lease.Milliseconds(), (lease + clockSkew).Milliseconds(), s.claim.token).Int64()
+	s, floor := c.server, c.server.claim.token
+	token, err := bounded.Call(c.ctx, s.claim.locker.timeout, func(ctx context.Context) (int64, error) {
+		return acquireScript.Run(ctx, s.client, []string{key, key + ":fence"}, holder, lease.Milliseconds(), (lease + clockSkew).Milliseconds(), floor).Int64()
+	})
 	s.token, s.answered = token, err == nil
 	return token > 0, err
 }
 
 func (c conn) Eval(lua *redsyncredis.Script, keysAndArgs ...any) (any, error) {
-	return script.Within(c.ctx, c.server.claim.locker.timeout, func(context.Context) (any, error) {
+	return bounded.Call(c.ctx, c.server.claim.locker.timeout, func(context.Context) (any, error) {
 		return c.Conn.Eval(lua, keysAndArgs...)
 	})
 }

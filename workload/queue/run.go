@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"cacheguard.dev/cacheguard/workload/internal/script"
+	"cacheguard.dev/cacheguard/workload/internal/bounded"
 )
 
 // exchangeTimeout bounds a call to Redis, and so how long Run takes to return when Redis is silent.
@@ -100,8 +100,9 @@ func (r *consumer) trade(ctx context.Context, want int) []delivery {
 		args = append(args, d.ID, d.handle, d.Attempt, retryIn)
 	}
 	// Jobs claimed by a call that was abandoned would wait out their lease, so ctx does not cut it short.
-	reply, err := script.RunWithin(context.WithoutCancel(ctx), exchangeTimeout, r.client, r.exchange,
-		[]string{r.key, r.index, r.deadKey(), r.receiptKey}, args...).StringSlice()
+	reply, err := bounded.Call(context.WithoutCancel(ctx), exchangeTimeout, func(ctx context.Context) ([]string, error) {
+		return r.exchange.Run(ctx, r.client, []string{r.key, r.index, r.deadKey(), r.receiptKey}, args...).StringSlice()
+	})
 	if err != nil {
 		r.metrics.errors.Inc()
 		if !r.away {
