@@ -1,0 +1,53 @@
+package expiry
+
+import "time"
+
+const maxPoints = 240
+
+// Point counts the keys that expire in one step of a forecast.
+type Point struct {
+	// Time is the start of the step, and Seconds its length.
+	Time    time.Time `json:"time"`
+	Seconds int64     `json:"seconds"`
+	Keys    int64     `json:"keys"`
+	// Peak is the most keys due in one second of the step.
+	Peak int64 `json:"peak"`
+}
+
+// Forecast sums calendars that have one start into at most 240 equal steps, up to the last key that is due.
+func Forecast(calendars []*Calendar) []Point {
+	last, used := int64(-1), map[int64]bool{}
+	for _, c := range calendars {
+		for number, page := range c.pages {
+			used[number] = true
+			for i, count := range page {
+				if count > 0 {
+					last = max(last, number*ticksInPage+int64(i))
+				}
+			}
+		}
+	}
+	if last < 0 {
+		return nil
+	}
+	step := last/2/maxPoints + 1
+	points := make([]Point, last/2/step+1)
+	for i := range points {
+		points[i] = Point{Time: calendars[0].timeOf(2 * step * int64(i)).UTC(), Seconds: step}
+	}
+	sum := func(t int64) (keys int64) {
+		for _, c := range calendars {
+			keys += c.count(t)
+		}
+		return keys
+	}
+	for number := range used {
+		for t := number * ticksInPage; t <= min((number+1)*ticksInPage-1, last); t++ {
+			if keys := sum(t); keys > 0 {
+				point := &points[t/2/step]
+				point.Keys, point.Peak = point.Keys+keys, max(point.Peak, keys+sum(t+1))
+			}
+		}
+	}
+	return points
+}

@@ -1,0 +1,133 @@
+package hot
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/redisconn"
+)
+
+// A MONITOR sample ends with its window, or when it reaches one of these.
+const (
+	maxRequests = 100_000
+	maxBytes    = 32 << 20
+	// Only this much of each line is parsed. Keys come before values.
+	maxLine = 16 << 10
+)
+
+// monitor counts requests on a connection of its own, since go-redis would buffer each whole value.
+func monitor(ctx context.Context, node *server.Node, policy v1alpha1.HotKeys) (Sample, error) {
+	commands, err := node.Commands(ctx)
+	if err != nil {
+		return Sample{}, failed("COMMAND", err)
+	}
+	conn, err := node.Settings.Dial(ctx, "tcp", node.Address)
+	if err != nil {
+		return Sample{}, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	lines := bufio.NewReaderSize(conn, maxLine)
+	if err := startMonitor(conn, lines, node.Settings); err != nil {
+		return Sample{}, err
+	}
+	began := time.Now()
+	if err := conn.SetDeadline(began.Add(policy.Window.Std())); err != nil {
+		return Sample{}, err
+	}
+	counts, err := countRequests(lines, commands, node.Settings.Database)
+	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return Sample{}, err
+	}
+	sample := Sample{Source: v1alpha1.HotKeySourceMonitor}
+	// A sample that filled up early is not stretched from a moment's burst to a second's rate.
+	seconds, limit := max(time.Since(began).Seconds(), 0.1), int64(policy.MaxRequestsPerSecond)
+	for name, count := range counts {
+		if rate := int64(float64(count) / seconds); rate > limit {
+			sample.Keys = append(sample.Keys, Key{name, rate * 100 / limit, fmt.Sprintf("%d requests a second (counted by MONITOR), limit %d", rate, limit)})
+		}
+	}
+	return sample, nil
+}
+
+func startMonitor(conn net.Conn, replies *bufio.Reader, settings redisconn.Settings) error {
+	calls := [][]string{{"MONITOR"}}
+	if settings.Password != "" {
+		calls = [][]string{{"AUTH", cmp.Or(settings.Username, "default"), settings.Password}, {"MONITOR"}}
+	}
+	if err := conn.SetDeadline(time.Now().Add(cmp.Or(settings.Timeout, redisconn.DefaultTimeout))); err != nil {
+		return err
+	}
+	for _, call := range calls {
+		request := fmt.Appendf(nil, "*%d\r\n", len(call))
+		for _, arg := range call {
+			request = fmt.Appendf(request, "$%d\r\n%s\r\n", len(arg), arg)
+		}
+		if _, err := conn.Write(request); err != nil {
+			return err
+		}
+		reply, err := replies.ReadSlice('\n')
+		if err != nil {
+			return err
+		}
+		if reply[0] != '+' {
+			return unusable{server.Refusal(call[0], errors.New(strings.TrimSpace(string(reply[1:]))))}
+		}
+	}
+	return nil
+}
+
+// countRequests counts the requests to each key of a database, until the sample is full or reading fails.
+func countRequests(lines *bufio.Reader, commands server.Commands, database int) (map[string]int64, error) {
+	counts := map[string]int64{}
+	for requests, size, midLine := 0, 0, false; requests < maxRequests && size < maxBytes; {
+		line, err := lines.ReadSlice('\n')
+		cut := errors.Is(err, bufio.ErrBufferFull)
+		if err != nil && !cut {
+			return counts, err
+		}
+		if size += len(line); !midLine {
+			requests++
+			if db, args := parseRequest(line); db == database {
+				for i, name := range commands.Keys(args) {
+					counts[name]++
+					requests += min(i, 1)
+				}
+			}
+		}
+		midLine = cut
+	}
+	return counts, nil
+}
+
+// parseRequest reads a line such as `+1700000000.1 [0 127.0.0.1:5000] "GET" "a"`. If the line was cut it
+// returns the whole arguments. A line of another form has none.
+func parseRequest(line []byte) (database int, args []string) {
+	_, line, _ = bytes.Cut(line, []byte(" ["))
+	client, line, found := bytes.Cut(line, []byte(`] "`))
+	number, _, _ := bytes.Cut(client, []byte(" "))
+	database, err := strconv.Atoi(string(number))
+	if !found || err != nil {
+		return 0, nil
+	}
+	for rest := `"` + string(line); ; {
+		// Redis's escapes are a subset of Go's.
+		quoted, err := strconv.QuotedPrefix(rest)
+		if err != nil {
+			return database, args
+		}
+		arg, _ := strconv.Unquote(quoted)
+		args, rest = append(args, arg), strings.TrimPrefix(rest[len(quoted):], " ")
+	}
+}

@@ -1,0 +1,74 @@
+package keyspace
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace/hot"
+	"cacheguard.dev/cacheguard/internal/keyspace/rule"
+	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/keyspace/tally"
+)
+
+// hotKeys is what a scan knows of keys' traffic.
+type hotKeys struct {
+	found  int64
+	listed *tally.Top[*entry]
+	// sampled holds the keys that a sample of traffic showed to be hot.
+	sampled map[tally.ID]bool
+	sources map[*server.Node]v1alpha1.HotKeySource
+	// doubt is about a whole server, and doubts about the LFU counters of some keys.
+	doubt  error
+	doubts doubts
+}
+
+func newHotKeys() hotKeys {
+	return hotKeys{listed: tally.NewTop[*entry](listedOthers), sampled: map[tally.ID]bool{}, sources: map[*server.Node]v1alpha1.HotKeySource{}}
+}
+
+// sampleTraffic comes before the walk, whose own commands would distort the sample. A narrowed scan
+// needs it only to spare hot keys.
+func (s *scan) sampleTraffic(ctx context.Context) error {
+	if s.spec.HotKeys == nil || s.Growth != nil && !slices.ContainsFunc(s.rules.All, (*rule.Rule).Unlinks) {
+		return nil
+	}
+	s.begin(PhaseSampling, 0)
+	return s.group.Each(ctx, func(ctx context.Context, node *server.Node) error {
+		sample, err := hot.Take(ctx, node, *s.spec.HotKeys)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.hot.sources[node], s.hot.doubt = sample.Source, cmp.Or(s.hot.doubt, sample.Doubt)
+		for _, found := range sample.Keys {
+			if key := (rule.Key{Name: found.Name, Rule: s.rules.Match(found.Name)}); !key.Rule.Ignore {
+				s.hot.sampled[tally.IDOf(key.Name)] = true
+				s.recordHot(node, &key, found)
+			}
+		}
+		return err
+	})
+}
+
+func (s *scan) judgeFrequency(node *server.Node, key *rule.Key) {
+	s.hot.doubts.note(key.Rule, key.FrequencyErr)
+	if key.Frequency > 0 {
+		if found, isHot := hot.ByFrequency(key.Name, key.Frequency, *s.spec.HotKeys); isHot {
+			s.recordHot(node, key, found)
+		}
+	}
+}
+
+func (s *scan) recordHot(node *server.Node, key *rule.Key, found hot.Key) {
+	s.hot.found++
+	s.hot.listed.Offer(tally.IDOf(key.Name), found.Excess, func() *entry {
+		e := s.newEntry(v1alpha1.KindHotKey, node, key, found.Message)
+		e.Source = s.hot.sources[node]
+		return e
+	})
+}
+
+func (s *scan) isHot(key *rule.Key, id tally.ID) bool {
+	return s.hot.sampled[id] || key.Frequency > 0 && key.Frequency > int64(s.spec.HotKeys.MaxFrequency) ||
+		s.Growth != nil && s.Growth.last.memory.hot[id]
+}

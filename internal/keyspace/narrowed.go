@@ -1,0 +1,99 @@
+package keyspace
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/keyspace/tally"
+)
+
+// The rest between narrowed scans stops doubling here, far above any interval between full ones.
+const longestRest = 1000 * time.Hour
+
+// memory is what a complete scan leaves for the early warning and the narrowed scans that follow it.
+type memory struct {
+	keysizes  map[string]map[string]server.Histogram // by server and type
+	watchFrom map[string]int
+	rest      time.Duration
+	restUntil time.Time
+
+	databaseSize int64
+	judged       []int64
+	left         map[class]int64
+	hot          map[tally.ID]bool
+	sizeDoubt    string
+	obstacles    map[string]string
+}
+
+func (s *scan) remember() memory {
+	return memory{
+		keysizes: s.big.keysizes, watchFrom: s.watchFrom(), databaseSize: s.databaseSize(), judged: s.big.judged, left: s.big.left,
+		hot: s.hot.sampled, sizeDoubt: s.describe(s.big.doubts, "size"), obstacles: s.changes.obstacles,
+	}
+}
+
+// amend returns the last result with what a narrowed scan found and did. The big keys of the scanned types
+// are replaced. The totals, and everything else, stay those of the full scan.
+func (s *scan) amend(last *Result, err error) *Result {
+	result := *last
+	result.Report, result.Narrowed = *last.DeepCopy(), s.Growth.Types
+	result.Unlinked, result.BytesFreed = last.Unlinked+s.changes.unlinked, last.BytesFreed+s.changes.bytesFreed
+	if err != nil {
+		result.Complete, result.memory = false, memory{}
+		replaceCheck(result.Checks, s.coverage(err))
+		return &result
+	}
+	result.memory = s.amendMemory(last.memory)
+	m := result.memory
+	replaced := sum(last.memory.left) + sum(s.big.left) - sum(m.left)
+	result.KeyFindings += s.big.found - replaced
+	result.Remaining += sum(s.big.left) - replaced
+	replaceCheck(result.Checks, bigKeysCheck(sum(m.left), m.sizeDoubt))
+	replaceCheck(result.Checks, changesCheck(m.obstacles))
+
+	big := s.bigFindings()
+	others := slices.DeleteFunc(result.Findings, func(f v1alpha1.Finding) bool {
+		if f.Kind == v1alpha1.KindBigKey && (f.Outcome == v1alpha1.OutcomeUnlinked || !slices.Contains(s.Growth.Types, f.Type)) {
+			big = append(big, f)
+		}
+		return f.Kind == v1alpha1.KindBigKey
+	})
+	slices.SortStableFunc(big, func(a, b v1alpha1.Finding) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	result.Findings = slices.Concat(big[:min(len(big), listedBigKeys)], others)
+	return &result
+}
+
+func (s *scan) amendMemory(last memory) memory {
+	m := last
+	m.rest = min(max(2*last.rest, time.Since(s.started), watchPeriod), longestRest)
+	m.restUntil = time.Now().Add(m.rest)
+	m.sizeDoubt = cmp.Or(last.sizeDoubt, s.describe(s.big.doubts, "size"))
+
+	m.left = maps.Clone(last.left)
+	maps.DeleteFunc(m.left, func(c class, _ int64) bool { return slices.Contains(s.Growth.Types, c.keyType) })
+	maps.Copy(m.left, s.big.left)
+
+	m.obstacles = map[string]string{}
+	maps.Copy(m.obstacles, last.obstacles)
+	maps.Copy(m.obstacles, s.changes.obstacles)
+
+	// Growth of the other types has not been looked into, so their histograms stay as they were.
+	m.keysizes = map[string]map[string]server.Histogram{}
+	for id, histograms := range last.keysizes {
+		m.keysizes[id] = maps.Clone(histograms)
+		for _, keyType := range s.Growth.Types {
+			m.keysizes[id][keyType] = s.big.keysizes[id][keyType]
+		}
+	}
+	return m
+}
+
+func replaceCheck(checks []v1alpha1.Check, check v1alpha1.Check) {
+	if i := slices.IndexFunc(checks, func(c v1alpha1.Check) bool { return c.Name == check.Name }); i >= 0 {
+		checks[i] = check
+	}
+}

@@ -1,0 +1,47 @@
+package keyspace
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+
+	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/redisconn"
+)
+
+// Server identifies a master, or the replica that was asked for.
+type Server = server.Identity
+
+// Probe checks that every master answers and accepts the credentials, and identifies each.
+func Probe(ctx context.Context, settings redisconn.Settings) ([]Server, error) {
+	group, err := server.Connect(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	defer group.Close()
+	return group.Identities(), nil
+}
+
+// Cause is the kind of a failure to reach Redis, in a form that suits a condition's reason.
+type Cause string
+
+// The causes.
+const (
+	CauseAuth        Cause = "AuthenticationFailed"
+	CauseTLS         Cause = "TLSFailed"
+	CauseUnreachable Cause = "Unreachable"
+)
+
+// CauseOf classifies an error from Probe or Scan.
+func CauseOf(err error) Cause {
+	var network *net.OpError
+	switch {
+	case errors.Is(err, redisconn.ErrCredentials):
+		return CauseAuth
+	case errors.As(err, new(*tls.CertificateVerificationError)), errors.As(err, new(tls.RecordHeaderError)),
+		errors.As(err, &network) && network.Op == "remote error": // A TLS alert from the server.
+		return CauseTLS
+	}
+	return CauseUnreachable
+}

@@ -1,0 +1,159 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"cacheguard.dev/cacheguard/internal/redisconn"
+)
+
+const clusterSlots = 16384
+
+// Group is every master of one Redis, or the one replica that the settings name.
+type Group struct {
+	Nodes []*Node
+
+	target    redisconn.Target
+	addresses []string
+	stop      func() bool
+}
+
+// Connect finds the masters and identifies each. Reads fail at once when ctx ends.
+func Connect(ctx context.Context, settings redisconn.Settings) (*Group, error) {
+	target, err := redisconn.Discover(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	g := &Group{target: target}
+	if g.addresses, err = target.Masters(ctx); err != nil {
+		return nil, err
+	}
+	for _, address := range g.addresses {
+		node := newNode(settings, address)
+		node.cluster = target.Cluster
+		g.Nodes = append(g.Nodes, node)
+	}
+	g.stop = context.AfterFunc(ctx, func() {
+		for _, node := range g.Nodes {
+			node.Reader.Close()
+		}
+	})
+	err = g.Each(ctx, func(ctx context.Context, node *Node) error {
+		identity, info, err := node.identify(ctx)
+		if err == nil {
+			node.Identity, node.Info = identity, info
+		}
+		return err
+	})
+	if err != nil {
+		g.Close()
+		return nil, err
+	}
+	return g, nil
+}
+
+// Close closes every connection.
+func (g *Group) Close() {
+	g.stop()
+	for _, node := range g.Nodes {
+		node.Reader.Close()
+		node.Writer.Close()
+	}
+}
+
+// Identities returns the identity of each node.
+func (g *Group) Identities() []Identity {
+	identities := make([]Identity, len(g.Nodes))
+	for i, node := range g.Nodes {
+		identities[i] = node.Identity
+	}
+	return identities
+}
+
+// Each runs work on all nodes at once. The first failure stops the others, and is returned explained.
+func (g *Group) Each(ctx context.Context, work func(context.Context, *Node) error) error {
+	group, inner := errgroup.WithContext(ctx)
+	for _, node := range g.Nodes {
+		group.Go(func() error { return node.Explain(ctx, work(inner, node)) })
+	}
+	return group.Wait()
+}
+
+// Explain adds the node's address and the likely cause to an error, if there is one.
+func (n *Node) Explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	return n.Settings.Explain(ctx, n.Address, err)
+}
+
+// Verify fails unless the same servers have held the same share of the keys since Prepare. Only then has
+// a walk of each seen every key.
+func (g *Group) Verify(ctx context.Context) error {
+	if err := g.Each(ctx, func(ctx context.Context, node *Node) error { return node.verify(ctx) }); err != nil {
+		return err
+	}
+	addresses, err := g.target.Masters(ctx)
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(addresses, g.addresses) {
+		return errors.New("the masters changed during the scan, in a failover or a resharding")
+	}
+	covered := int64(0)
+	for _, node := range g.Nodes {
+		if node.slots == "" {
+			return nil
+		}
+		for span := range strings.FieldsSeq(node.slots) {
+			first, last, _ := strings.Cut(span, "-")
+			covered += max(number(last)-number(first), 0) + 1
+		}
+	}
+	if covered != clusterSlots {
+		return fmt.Errorf("the Cluster's masters serve %d of its %d slots", covered, clusterSlots)
+	}
+	return nil
+}
+
+func (n *Node) verify(ctx context.Context) error {
+	identity, info, err := n.identify(ctx)
+	switch {
+	case err != nil:
+		return err
+	case identity.ID != n.ID:
+		return errors.New("it restarted during the scan")
+	case identity.Replica != n.Replica:
+		return errors.New("its role changed during the scan, in a failover")
+	case info["master_link_status"] == "down" || n.Info["master_link_status"] == "down":
+		return errors.New("it is a replica that is cut off from its master, so its keys may be missing or stale")
+	}
+	slots, err := n.ownSlots(ctx)
+	if err == nil && (slots != n.slots || strings.Contains(slots, "[")) {
+		return errors.New("its slots were moving during the scan; if no resharding is under way, run redis-cli --cluster check")
+	}
+	return err
+}
+
+// ownSlots returns the slots that a Cluster node serves or is moving, as it lists them, or "".
+func (n *Node) ownSlots(ctx context.Context) (string, error) {
+	if !n.cluster {
+		return "", nil
+	}
+	reply, err := n.Reader.ClusterNodes(ctx).Result()
+	if Refused(err) {
+		return "", fmt.Errorf("%w, so a resharding could hide keys: allow it for this user", Refusal("CLUSTER NODES", err))
+	}
+	const flags, firstSlot = 2, 8
+	for line := range strings.Lines(reply) {
+		if fields := strings.Fields(line); len(fields) > firstSlot && strings.Contains(fields[flags], "myself") {
+			return strings.Join(fields[firstSlot:], " "), nil
+		}
+	}
+	return "", err
+}

@@ -1,0 +1,103 @@
+package server
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Info holds the fields of an INFO reply.
+type Info map[string]string
+
+// ParseInfo reads an INFO reply. It skips what it does not understand.
+func ParseInfo(reply string) Info {
+	info := Info{}
+	for line := range strings.Lines(reply) {
+		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok && !strings.HasPrefix(name, "#") {
+			info[name] = value
+		}
+	}
+	return info
+}
+
+// Int returns a field as a number, or 0.
+func (i Info) Int(name string) int64 { return number(i[name]) }
+
+// MainThreadCPU returns the processor time that the main thread has used, or 0.
+func (i Info) MainThreadCPU() time.Duration {
+	system, _ := time.ParseDuration(i["used_cpu_sys_main_thread"] + "s")
+	user, _ := time.ParseDuration(i["used_cpu_user_main_thread"] + "s")
+	return system + user
+}
+
+// Database describes a logical database that holds keys.
+type Database struct {
+	Index         int
+	Keys, Expires int64
+}
+
+// Databases returns the keyspace section, in order.
+func (i Info) Databases() []Database {
+	var databases []Database
+	for name, value := range i {
+		if index, err := strconv.Atoi(strings.TrimPrefix(name, "db")); err == nil && strings.HasPrefix(name, "db") {
+			counts := pairs(value)
+			databases = append(databases, Database{Index: index, Keys: number(counts["keys"]), Expires: number(counts["expires"])})
+		}
+	}
+	slices.SortFunc(databases, func(a, b Database) int { return a.Index - b.Index })
+	return databases
+}
+
+// Histogram counts keys by length: bucket n holds those whose length takes n bits.
+type Histogram [65]int64
+
+// Bucket returns the bucket that holds a length.
+func Bucket(length int64) int { return bits.Len64(uint64(length)) }
+
+var histogramFields = map[string]string{
+	"string": "strings_sizes", "list": "lists_items", "set": "sets_items", "zset": "zsets_items", "hash": "hashes_items",
+}
+
+// Keysizes returns the histograms of one database from the keysizes section, by type of key.
+func (i Info) Keysizes(database int) map[string]Histogram {
+	histograms := map[string]Histogram{}
+	for keyType, field := range histogramFields {
+		var histogram Histogram
+		for label, count := range pairs(i[fmt.Sprintf("db%d_distrib_%s", database, field)]) {
+			digits := strings.TrimRight(label, "KMGTPE")
+			length := number(digits)
+			if digits != label {
+				length <<= 10 * (1 + strings.IndexByte("KMGTPE", label[len(digits)]))
+			}
+			histogram[Bucket(length)] += number(count)
+		}
+		histograms[keyType] = histogram
+	}
+	return histograms
+}
+
+// pairs reads "a=1,b=2".
+func pairs(text string) map[string]string {
+	values := map[string]string{}
+	for pair := range strings.SplitSeq(text, ",") {
+		if name, value, ok := strings.Cut(pair, "="); ok {
+			values[name] = value
+		}
+	}
+	return values
+}
+
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
+}
+
+// atLeast reports whether a version such as "8.4.1" is major.minor or later.
+func atLeast(version string, major, minor int64) bool {
+	parts := strings.Split(version+".", ".")
+	return slices.Compare([]int64{number(parts[0]), number(parts[1])}, []int64{major, minor}) >= 0
+}

@@ -1,0 +1,77 @@
+package tally
+
+import (
+	"cmp"
+	"container/heap"
+	"hash/maphash"
+	"slices"
+)
+
+var seed = maphash.MakeSeed()
+
+// ID stands for a key's name, which can be too long to keep.
+type ID uint64
+
+// IDOf returns the ID of a name.
+func IDOf(name string) ID { return ID(maphash.String(seed, name)) }
+
+// Top keeps the items with the highest scores, each ID once.
+type Top[T any] struct {
+	limit   int
+	entries entries[T]
+	kept    map[ID]T
+}
+
+// NewTop returns a Top that keeps up to limit items.
+func NewTop[T any](limit int) *Top[T] { return &Top[T]{limit: limit, kept: map[ID]T{}} }
+
+// Get returns the item with an ID, if it is kept.
+func (t *Top[T]) Get(id ID) (T, bool) {
+	item, kept := t.kept[id]
+	return item, kept
+}
+
+// Offer builds and keeps an item if its score is among the highest.
+func (t *Top[T]) Offer(id ID, score int64, build func() T) {
+	if _, kept := t.kept[id]; kept || t.limit <= 0 {
+		return
+	}
+	if len(t.entries) == t.limit {
+		if score <= t.entries[0].score {
+			return
+		}
+		delete(t.kept, heap.Pop(&t.entries).(entry[T]).id)
+	}
+	t.kept[id] = build()
+	heap.Push(&t.entries, entry[T]{id, score, t.kept[id]})
+}
+
+// Items returns the kept items, highest score first.
+func (t *Top[T]) Items() []T {
+	sorted := slices.SortedFunc(slices.Values(t.entries), func(a, b entry[T]) int { return cmp.Compare(b.score, a.score) })
+	items := make([]T, len(sorted))
+	for i, e := range sorted {
+		items[i] = e.item
+	}
+	return items
+}
+
+type entry[T any] struct {
+	id    ID
+	score int64
+	item  T
+}
+
+// entries is a heap with the lowest score first.
+type entries[T any] []entry[T]
+
+func (e entries[T]) Len() int           { return len(e) }
+func (e entries[T]) Less(i, j int) bool { return e[i].score < e[j].score }
+func (e entries[T]) Swap(i, j int)      { e[i], e[j] = e[j], e[i] }
+func (e *entries[T]) Push(item any)     { *e = append(*e, item.(entry[T])) }
+
+func (e *entries[T]) Pop() any {
+	last := (*e)[len(*e)-1]
+	*e = (*e)[:len(*e)-1]
+	return last
+}

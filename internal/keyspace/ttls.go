@@ -1,0 +1,162 @@
+package keyspace
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace/expiry"
+	"cacheguard.dev/cacheguard/internal/keyspace/rule"
+	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/keyspace/tally"
+)
+
+// The rules whose TTLs are read share this horizon between them, which bounds their calendars to 22 MiB.
+const sharedHorizon = 32 * 24 * time.Hour
+
+// ttls is what a scan knows of keys' lifetimes.
+type ttls struct {
+	// The faults under rules that only report, and under those that repair. Repairing replaces the second.
+	reported, repairable *faults
+	doubts               doubts
+	// By rule: how many keys have a fault, and when keys are due.
+	faulty    []int64
+	calendars []*expiry.Calendar
+	cliffs    []*cliff
+	forecast  []ForecastPoint
+}
+
+// faults holds findings of missing and long TTLs.
+type faults struct {
+	found, resolved int64
+	listed          map[v1alpha1.FindingKind]*tally.Top[*entry]
+}
+
+func newFaults() *faults {
+	return &faults{listed: map[v1alpha1.FindingKind]*tally.Top[*entry]{
+		v1alpha1.KindMissingTTL: tally.NewTop[*entry](listedOthers), v1alpha1.KindLongTTL: tally.NewTop[*entry](listedOthers),
+	}}
+}
+
+type cliff struct {
+	expiry.Cliff
+	rule *rule.Rule
+	fate fate
+}
+
+func (s *scan) newTTLs() ttls {
+	t := ttls{reported: newFaults(), repairable: newFaults(), faulty: make([]int64, len(s.rules.All))}
+	// The keys that are read only for the forecast share one calendar, the default rule's.
+	sharing := 0
+	for _, r := range s.rules.All {
+		if r.TTL != nil || !r.Declared && s.AllTTLs {
+			sharing++
+		}
+	}
+	for _, r := range s.rules.All {
+		if r.TTL == nil && r.Declared {
+			t.calendars = append(t.calendars, nil)
+		} else {
+			t.calendars = append(t.calendars, expiry.NewCalendar(s.started, sharedHorizon/time.Duration(max(sharing, 1))))
+		}
+	}
+	return t
+}
+
+func (s *scan) readsTTL(r *rule.Rule) bool {
+	return s.Growth == nil && !r.Ignore && (r.TTL != nil || s.AllTTLs)
+}
+
+// checksTTL reports whether a rule's TTLs can be findings.
+func (s *scan) checksTTL(r *rule.Rule) bool {
+	return r.TTL != nil || s.AllTTLs && len(s.spec.Prefixes) == 0
+}
+
+func (s *scan) judgeTTL(node *server.Node, key *rule.Key) {
+	t, r := &s.ttls, key.Rule
+	if key.TTLErr != nil && s.checksTTL(r) {
+		t.doubts.note(r, key.TTLErr)
+	}
+	if !key.ReadAt.IsZero() && key.TTL != rule.NoTTL {
+		cmp.Or(t.calendars[r.Index], t.calendars[0]).Add(key.Due())
+	}
+	if key.TTLFault() == "" {
+		return
+	}
+	t.faulty[r.Index]++
+	if r.Repairs() {
+		s.recordFault(t.repairable, node, key, fate{outcome: v1alpha1.OutcomeReported})
+	} else {
+		s.recordFault(t.reported, node, key, fate{outcome: v1alpha1.OutcomeReported})
+	}
+}
+
+func (s *scan) recordFault(into *faults, node *server.Node, key *rule.Key, f fate) {
+	const unresolvedFirst = 1 << 60
+	kind, score := key.TTLFault(), weight(key)
+	if f.outcome == v1alpha1.OutcomeSpared || f.outcome == v1alpha1.OutcomeFailed {
+		score += unresolvedFirst
+	}
+	if into.found++; f.outcome == v1alpha1.OutcomeRepaired {
+		into.resolved++
+	}
+	into.listed[kind].Offer(tally.IDOf(key.Name), score, func() *entry { return s.newEntry(kind, node, key, key.TTLBreach()).settle(f) })
+}
+
+func (s *scan) findCliffs() {
+	t := &s.ttls
+	for _, r := range s.rules.All {
+		if !s.checksTTL(r) {
+			continue
+		}
+		for _, found := range t.calendars[r.Index].Cliffs() {
+			t.cliffs = append(t.cliffs, &cliff{found, r, fate{outcome: v1alpha1.OutcomeReported}})
+		}
+	}
+	t.forecast = expiry.Forecast(slices.DeleteFunc(slices.Clone(t.calendars), func(c *expiry.Calendar) bool { return c == nil }))
+}
+
+// counts returns how many TTL findings there are, and how many of them remain.
+func (t *ttls) counts() (found, left int64) {
+	found = t.reported.found + t.repairable.found + int64(len(t.cliffs))
+	left = found - t.repairable.resolved
+	for _, c := range t.cliffs {
+		if c.fate.outcome == v1alpha1.OutcomeRepaired {
+			left--
+		}
+	}
+	return found, left
+}
+
+func (s *scan) ttlFindings() []v1alpha1.Finding {
+	var findings []v1alpha1.Finding
+	cliffs := slices.SortedStableFunc(slices.Values(s.ttls.cliffs), func(a, b *cliff) int { return cmp.Compare(b.Keys, a.Keys) })
+	for _, c := range cliffs[:min(len(cliffs), listedOthers)] {
+		e := entry{Finding: v1alpha1.Finding{
+			Kind: v1alpha1.KindExpiryCliff, Prefix: s.show(c.rule.Prefix), Keys: c.Keys, Time: &metav1.Time{Time: c.From},
+			Message: fmt.Sprintf("%d keys expire within %s at %s", c.Keys, v1alpha1.Duration(max(c.To.Sub(c.From), time.Second)), c.From.UTC().Format(time.RFC3339)),
+		}}
+		findings = append(findings, e.settle(c.fate).Finding)
+	}
+	for _, kind := range []v1alpha1.FindingKind{v1alpha1.KindMissingTTL, v1alpha1.KindLongTTL} {
+		repairable, reported := s.ttls.repairable.listed[kind].Items(), s.ttls.reported.listed[kind].Items()
+		// Each list has half the places, and whatever the other leaves.
+		repairable = repairable[:min(len(repairable), max(listedOthers/2, listedOthers-len(reported)))]
+		entries := slices.Concat(repairable, reported[:min(len(reported), listedOthers-len(repairable))])
+		slices.SortStableFunc(entries, func(a, b *entry) int { return cmp.Compare(mended(a), mended(b)) })
+		findings = append(findings, s.findingsOf(entries)...)
+	}
+	return findings
+}
+
+// mended sorts the findings that need nobody's attention last.
+func mended(e *entry) int {
+	if e.Outcome == v1alpha1.OutcomeRepaired {
+		return 1
+	}
+	return 0
+}

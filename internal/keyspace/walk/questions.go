@@ -1,0 +1,143 @@
+package walk
+
+import (
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/internal/keyspace/rule"
+)
+
+func (w *Walker) memory() question {
+	proving := func(key *rule.Key) bool { return !w.Node.ExactMemory && key.Rule.Limits.MaxSize > 0 }
+	return question{
+		name: "MEMORY USAGE",
+		ask: func(key *rule.Key) []any {
+			switch {
+			case !w.Needs(key.Rule).Size:
+				return nil
+			case proving(key):
+				return []any{"MEMORY", "USAGE", key.Name, "SAMPLES", provingSamples}
+			}
+			return []any{"MEMORY", "USAGE", key.Name}
+		},
+		answer: func(key *rule.Key, reply *redis.Cmd) {
+			switch {
+			case w.Node.ExactMemory:
+				setMemory(key, reply, 0)
+			case proving(key):
+				setMemory(key, reply, provingSamples)
+			default:
+				setMemory(key, reply, defaultSamples)
+			}
+		},
+		refuse: func(key *rule.Key, err error) { key.BytesErr = err },
+	}
+}
+
+func setMemory(key *rule.Key, reply *redis.Cmd, samples int64) {
+	key.Bytes, _ = reply.Int64()
+	key.Samples = samples
+	// An answer too small to hold the samples has covered every element.
+	if key.Bytes < samples*rule.MinSampleBytes || key.Length > 0 && key.Length <= samples {
+		key.Samples = 0
+	}
+}
+
+func (w *Walker) ttl() question {
+	var now time.Time
+	return question{
+		name: "PTTL",
+		ask:  func(key *rule.Key) []any { return when(w.Needs(key.Rule).TTL, key, "PTTL") },
+		answer: func(key *rule.Key, reply *redis.Cmd) {
+			if now.IsZero() {
+				now = time.Now()
+			}
+			millis, _ := reply.Int64()
+			key.TTL, key.ReadAt = time.Duration(min(millis, longestTTL.Milliseconds()))*time.Millisecond, now
+			key.Gone = key.Gone || key.TTL < rule.NoTTL
+		},
+		refuse: func(key *rule.Key, err error) { key.TTLErr = err },
+	}
+}
+
+func (w *Walker) frequency() question {
+	return question{
+		name:   "OBJECT FREQ",
+		ask:    func(key *rule.Key) []any { return when(w.Needs(key.Rule).Frequency, key, "OBJECT", "FREQ") },
+		answer: func(key *rule.Key, reply *redis.Cmd) { key.Frequency, _ = reply.Int64() },
+		refuse: func(key *rule.Key, err error) { key.FrequencyErr = err },
+	}
+}
+
+var keyType = question{
+	name: "TYPE",
+	ask:  func(key *rule.Key) []any { return when(key.Type == "", key, "TYPE") },
+	answer: func(key *rule.Key, reply *redis.Cmd) {
+		key.Type, _ = reply.Text()
+		key.Gone = key.Type == "none"
+		if rule.LengthCommand(key.Type) == "" {
+			key.Samples = 0 // Nothing better than the module's own figure can be had.
+		}
+	},
+	refuse: func(key *rule.Key, err error) { key.LengthErr = err },
+}
+
+// length has no name, because its command depends on the type and each can be blocked alone.
+var length = question{
+	ask: func(key *rule.Key) []any {
+		command := rule.LengthCommand(key.Type)
+		return when(command != "", key, command)
+	},
+	answer: func(key *rule.Key, reply *redis.Cmd) {
+		if key.Length, _ = reply.Int64(); key.Elements() <= key.Samples {
+			key.Samples = 0
+		}
+	},
+	refuse: func(key *rule.Key, err error) { key.LengthErr = err },
+}
+
+// closerSamples returns how many elements a second MEMORY USAGE should visit, or 0 if none is needed.
+func closerSamples(key *rule.Key) int64 {
+	switch limited := key.Rule.Limits.MaxSize > 0; {
+	case key.Samples == 0 || key.Length == 0 || !limited && !key.Big() && key.Bytes <= suspectBytes:
+		return 0
+	case key.Length <= rule.MaxSamples || limited && !key.Big():
+		return rule.MaxSamples
+	case !key.TooLong() && key.TooLarge():
+		return 0 // The figure in hand is the proof.
+	}
+	return estimateSamples
+}
+
+var closerMemory = question{
+	name: "MEMORY USAGE",
+	ask: func(key *rule.Key) []any {
+		if samples := closerSamples(key); samples > 0 {
+			return []any{"MEMORY", "USAGE", key.Name, "SAMPLES", samples}
+		}
+		return nil
+	},
+	answer: func(key *rule.Key, reply *redis.Cmd) { setMemory(key, reply, closerSamples(key)) },
+	refuse: func(key *rule.Key, err error) { key.BytesErr = err },
+}
+
+var groups = question{
+	name: "XINFO GROUPS",
+	ask: func(key *rule.Key) []any {
+		return when(key.Type == rule.Stream && key.Rule.Unlinks() && key.Big(), key, "XINFO", "GROUPS")
+	},
+	answer: func(key *rule.Key, reply *redis.Cmd) {
+		groups, _ := reply.Slice()
+		key.Groups = int64(len(groups))
+	},
+	refuse: func(key *rule.Key, err error) { key.GroupsErr = err },
+}
+
+// when returns a command whose last argument is the key, if it is needed.
+func when(needed bool, key *rule.Key, words ...any) []any {
+	if !needed {
+		return nil
+	}
+	return append(append(make([]any, 0, len(words)+1), words...), key.Name)
+}
