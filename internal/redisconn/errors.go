@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -40,7 +41,7 @@ func (s Settings) explain(ctx context.Context, subject string, err error) error 
 	case isCredentialsError(err) && s.Password == "":
 		message, err = "it needs a password, and none was given", errors.Join(ErrCredentials, err)
 	case isCredentialsError(err):
-		message, err = "it refused the credentials: "+strings.TrimPrefix(message, authFailed), errors.Join(ErrCredentials, err)
+		message, err = "it refused the credentials: "+message, errors.Join(ErrCredentials, err)
 	case errors.As(err, new(x509.UnknownAuthorityError)):
 		message += "; give the CA that signed it"
 	case errors.As(err, new(x509.HostnameError)):
@@ -67,11 +68,12 @@ func (s Settings) tlsHint() string {
 	}
 }
 
-// authFailed starts go-redis's error for a refused AUTH.
-const authFailed = "failed to authenticate: "
+// aboutAuth matches the general errors with which old servers, proxies and a renamed AUTH refuse a login.
+var aboutAuth = regexp.MustCompile(`(?i)^ERR .*\b(auth|password)\b`)
 
 func isCredentialsError(err error) bool {
-	return redis.IsAuthError(err) || errors.As(err, new(redis.Error)) && strings.Contains(err.Error(), authFailed)
+	var reply redis.Error
+	return redis.IsAuthError(err) || errors.As(err, &reply) && aboutAuth.MatchString(reply.Error())
 }
 
 // isRefusedCommand reports whether the server is there and let us in, but does not offer a command.

@@ -38,20 +38,32 @@ func (f *Flags) Register(set FlagSet) {
 }
 
 // Settings returns what the flags and the environment say.
-func (f *Flags) Settings() (Settings, error) {
-	if f.URL == "" {
+func (f *Flags) Settings() (Settings, error) { return f.Over(Settings{}) }
+
+// Over is Settings for a Redis that a manifest names too. A URL replaces its addresses, master name and
+// use of TLS. Its database, timeout and server name stay unless they are given, so that a tunnel to the
+// same server never leads to another database.
+func (f *Flags) Over(base Settings) (Settings, error) {
+	if f.URL == "" && len(base.Addresses) == 0 {
 		return Settings{}, errors.New("no Redis is named: give --redis redis://host:6379")
 	}
-	s, err := ParseURL(f.URL)
+	if f.URL == "" {
+		return f.complete(base)
+	}
+	s, err := parseURL(f.URL, base.Database)
 	if err != nil {
 		return Settings{}, err
 	}
-	return f.Complete(s)
+	s.Timeout = cmp.Or(s.Timeout, base.Timeout)
+	if s.TLS != nil && base.TLS != nil {
+		s.TLS = base.TLS
+	}
+	return f.complete(s)
 }
 
-// Complete adds to s the credentials that it lacks, from the environment, and the TLS flags. Any of those
+// complete adds to s the credentials that it lacks, from the environment, and the TLS flags. Any of those
 // flags turns TLS on.
-func (f *Flags) Complete(s Settings) (Settings, error) {
+func (f *Flags) complete(s Settings) (Settings, error) {
 	s.Username = cmp.Or(s.Username, os.Getenv(UsernameEnv))
 	s.Password = cmp.Or(s.Password, os.Getenv(PasswordEnv))
 	s.SentinelUsername = cmp.Or(s.SentinelUsername, os.Getenv(SentinelUsernameEnv))

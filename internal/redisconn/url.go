@@ -15,7 +15,9 @@ const defaultPort = "6379"
 
 // ParseURL reads redis[s]://[user:password@]host[:port][/db][?addr=host2:port&master_name=main&timeout=3s],
 // or a bare host:port. Its errors quote no part of the text: any part could be a badly escaped password.
-func ParseURL(text string) (Settings, error) {
+func ParseURL(text string) (Settings, error) { return parseURL(text, 0) }
+
+func parseURL(text string, defaultDatabase int) (Settings, error) {
 	if !strings.Contains(text, "://") {
 		text = "redis://" + text
 	}
@@ -33,7 +35,7 @@ func ParseURL(text string) (Settings, error) {
 	}
 	s.Username = u.User.Username()
 	s.Password, _ = u.User.Password()
-	database, err := strconv.ParseUint(cmp.Or(strings.Trim(u.Path, "/"), "0"), 10, 16)
+	database, err := strconv.ParseUint(cmp.Or(strings.Trim(u.Path, "/"), strconv.Itoa(defaultDatabase)), 10, 16)
 	if err != nil {
 		return Settings{}, errors.New("the Redis URL's path must be a database number, such as /0")
 	}
