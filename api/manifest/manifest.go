@@ -3,7 +3,6 @@
 package manifest
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -15,7 +14,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 )
@@ -40,12 +38,15 @@ func Load(path string) (*v1alpha1.CacheGuard, error) {
 // Read returns the one guard among the YAML or JSON documents in r, defaulted and validated. Other kinds
 // of object are skipped, a List is looked into, and the guard's status is dropped.
 func Read(r io.Reader) (*v1alpha1.CacheGuard, error) {
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(r, MaxBytes+1), unicode.BOMOverride(transform.Nop)))
+	text, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
 		return nil, err
 	}
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("the manifest is larger than %s", v1alpha1.Size(MaxBytes))
+	}
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return nil, err
 	}
 	objects, err := decode(text)
 	if err != nil {
@@ -83,30 +84,4 @@ func Complete(spec v1alpha1.CacheGuardSpec) (v1alpha1.CacheGuardSpec, error) {
 		return spec, err
 	}
 	return completed.Spec, nil
-}
-
-// decode returns every object in text, with the items of a List in its place.
-func decode(text []byte) ([]map[string]any, error) {
-	var objects []map[string]any
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
-	for number := 1; ; number++ {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			return objects, nil
-		}
-		var object map[string]any
-		if err == nil {
-			err = utilyaml.UnmarshalStrict(document, &object)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, err)
-		}
-		objects = append(objects, object)
-		items, _ := object["items"].([]any)
-		for _, item := range items {
-			if listed, ok := item.(map[string]any); ok {
-				objects = append(objects, listed)
-			}
-		}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -30,7 +31,7 @@ import (
 type rules struct {
 	structural *schema.Structural
 	openAPI    validation.SchemaValidator
-	cel        *cel.Validator
+	cel        func() *cel.Validator
 }
 
 var loadRules = sync.OnceValues(func() (*rules, error) {
@@ -49,7 +50,8 @@ var loadRules = sync.OnceValues(func() (*rules, error) {
 		return nil, err
 	}
 	openAPI, _, err := validation.NewSchemaValidator(&props)
-	return &rules{structural, openAPI, cel.NewValidator(structural, true, celconfig.PerCallLimit)}, err
+	compile := sync.OnceValue(func() *cel.Validator { return cel.NewValidator(structural, true, celconfig.PerCallLimit) })
+	return &rules{structural, openAPI, compile}, err
 })
 
 // admit takes the steps that the API server takes on a create with strict field validation.
@@ -84,8 +86,7 @@ func admit(object map[string]any) (*v1alpha1.CacheGuard, error) {
 	if len(problems) > 0 {
 		return nil, errors.Join(problems...)
 	}
-	guard := &v1alpha1.CacheGuard{}
-	return guard, runtime.DefaultUnstructuredConverter.FromUnstructured(object, guard)
+	return convert(object)
 }
 
 func validateMeta(meta *metav1.ObjectMeta) field.ErrorList {
@@ -98,10 +99,35 @@ func validateMeta(meta *metav1.ObjectMeta) field.ErrorList {
 
 func (r *rules) validate(object map[string]any) field.ErrorList {
 	invalid := validation.ValidateCustomResource(nil, object, r.openAPI)
+	// A number too large for its type is refused twice: by its maximum, and with no field and no bound.
+	if named := invalid.Filter(func(err error) bool { return strings.HasPrefix(err.Error(), "<nil>") }); len(named) > 0 {
+		invalid = named
+	}
 	invalid = append(invalid, listtype.ValidateListSetsAndMaps(nil, r.structural, object)...)
 	if len(invalid) > 0 {
 		return invalid // The CEL rules assume the types and bounds that the schema gives.
 	}
-	invalid, _ = r.cel.Validate(context.Background(), nil, r.structural, object, nil, celconfig.RuntimeCELCostBudget)
+	invalid, _ = r.cel().Validate(context.Background(), nil, r.structural, object, nil, celconfig.RuntimeCELCostBudget)
 	return invalid
+}
+
+// Defaults returns a guard that names no Redis and holds only defaults, those of the given optional
+// sections of the spec included. It is much quicker than Read, because it compiles no rule.
+func Defaults(sections ...string) (*v1alpha1.CacheGuard, error) {
+	r, err := loadRules()
+	if err != nil {
+		return nil, err
+	}
+	spec := map[string]any{}
+	for _, section := range sections {
+		spec[section] = map[string]any{}
+	}
+	object := map[string]any{"spec": spec}
+	defaulting.Default(object, r.structural)
+	return convert(object)
+}
+
+func convert(object map[string]any) (*v1alpha1.CacheGuard, error) {
+	guard := &v1alpha1.CacheGuard{}
+	return guard, runtime.DefaultUnstructuredConverter.FromUnstructured(object, guard)
 }

@@ -122,8 +122,9 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be from 1s to 1m
-                      rule: '!self.matches(''^[0-9.hms]+$'') || duration(self) >=
-                        duration(''1s'') && duration(self) <= duration(''1m'')'
+                      rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                        || duration(self) >= duration(''1s'') && duration(self) <=
+                        duration(''1m'')'
                     - message: must be a duration in h, m, s or ms, such as 30s, 5m
                         or 1h30m, below 100000h (a day is 24h)
                       rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
@@ -217,8 +218,9 @@ spec:
                         type: string
                         x-kubernetes-validations:
                         - message: must be from 1ms to 1m
-                          rule: '!self.matches(''^[0-9.hms]+$'') || duration(self)
-                            >= duration(''1ms'') && duration(self) <= duration(''1m'')'
+                          rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                            || duration(self) >= duration(''1ms'') && duration(self)
+                            <= duration(''1m'')'
                         - message: must be a duration in h, m, s or ms, such as 30s,
                             5m or 1h30m, below 100000h (a day is 24h)
                           rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
@@ -497,8 +499,9 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: must be from 100ms to 1m
-                            rule: '!self.matches(''^[0-9.hms]+$'') || duration(self)
-                              >= duration(''100ms'') && duration(self) <= duration(''1m'')'
+                            rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                              || duration(self) >= duration(''100ms'') && duration(self)
+                              <= duration(''1m'')'
                           - message: must be a duration in h, m, s or ms, such as
                               30s, 5m or 1h30m, below 100000h (a day is 24h)
                             rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
@@ -523,8 +526,9 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: must be from 1s to 24h
-                            rule: '!self.matches(''^[0-9.hms]+$'') || duration(self)
-                              >= duration(''1s'') && duration(self) <= duration(''24h'')'
+                            rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                              || duration(self) >= duration(''1s'') && duration(self)
+                              <= duration(''24h'')'
                           - message: must be a duration in h, m, s or ms, such as
                               30s, 5m or 1h30m, below 100000h (a day is 24h)
                             rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
@@ -560,8 +564,8 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: must be at least 1s
-                            rule: '!self.matches(''^[0-9.hms]+$'') || duration(self)
-                              >= duration(''1s'')'
+                            rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                              || duration(self) >= duration(''1s'')'
                           - message: must be a duration in h, m, s or ms, such as
                               30s, 5m or 1h30m, below 100000h (a day is 24h)
                             rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
@@ -584,8 +588,8 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: must be at least 1s
-                            rule: '!self.matches(''^[0-9.hms]+$'') || duration(self)
-                              >= duration(''1s'')'
+                            rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                              || duration(self) >= duration(''1s'')'
                           - message: must be a duration in h, m, s or ms, such as
                               30s, 5m or 1h30m, below 100000h (a day is 24h)
                             rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
@@ -602,12 +606,12 @@ spec:
                       - fieldPath: .max
                         message: must be at least base + jitter (jitter defaults to
                           a fifth of base)
-                        rule: '!has(self.max) || !has(self.base) || !self.max.matches(''^[0-9.hms]+$'')
-                          || !self.base.matches(''^[0-9.hms]+$'') || has(self.jitter)
-                          && !self.jitter.matches(''^[0-9.hms]+$'') || (has(self.jitter)
-                          ? duration(self.max) >= duration(self.base) + duration(self.jitter)
-                          : int(timestamp(0) + duration(self.max)) * 5 >= int(timestamp(0)
-                          + duration(self.base)) * 6)'
+                        rule: '!has(self.max) || !has(self.base) || !self.max.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                          || !self.base.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                          || has(self.jitter) && !self.jitter.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                          || (has(self.jitter) ? duration(self.max) >= duration(self.base)
+                          + duration(self.jitter) : [duration(self.max) - duration(self.base)].all(room,
+                          room + room + room + room + room >= duration(self.base)))'
                   required:
                   - prefix
                   type: object
@@ -691,8 +695,9 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: must be from 100ms to 24h
-                        rule: '!self.matches(''^[0-9.hms]+$'') || duration(self) >=
-                          duration(''100ms'') && duration(self) <= duration(''24h'')'
+                        rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                          || duration(self) >= duration(''100ms'') && duration(self)
+                          <= duration(''24h'')'
                       - message: must be a duration in h, m, s or ms, such as 30s,
                           5m or 1h30m, below 100000h (a day is 24h)
                         rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
@@ -820,8 +825,9 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be from 100ms to 1m
-                      rule: '!self.matches(''^[0-9.hms]+$'') || duration(self) >=
-                        duration(''100ms'') && duration(self) <= duration(''1m'')'
+                      rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                        || duration(self) >= duration(''100ms'') && duration(self)
+                        <= duration(''1m'')'
                     - message: must be a duration in h, m, s or ms, such as 30s, 5m
                         or 1h30m, below 100000h (a day is 24h)
                       rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
@@ -873,8 +879,9 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be from 1s to 720h
-                      rule: '!self.matches(''^[0-9.hms]+$'') || duration(self) >=
-                        duration(''1s'') && duration(self) <= duration(''720h'')'
+                      rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                        || duration(self) >= duration(''1s'') && duration(self) <=
+                        duration(''720h'')'
                     - message: must be a duration in h, m, s or ms, such as 30s, 5m
                         or 1h30m, below 100000h (a day is 24h)
                       rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
@@ -919,8 +926,9 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be from 1ms to 1m
-                      rule: '!self.matches(''^[0-9.hms]+$'') || duration(self) >=
-                        duration(''1ms'') && duration(self) <= duration(''1m'')'
+                      rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                        || duration(self) >= duration(''1ms'') && duration(self) <=
+                        duration(''1m'')'
                     - message: must be a duration in h, m, s or ms, such as 30s, 5m
                         or 1h30m, below 100000h (a day is 24h)
                       rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
@@ -1005,7 +1013,8 @@ spec:
                   that a scan has answered.
                 type: string
               lastScan:
-                description: The report of the last scan.
+                description: The report of the last full scan, with what early scans
+                  have found since.
                 properties:
                   bytes:
                     description: The memory that the measured keys use.
@@ -1187,10 +1196,97 @@ spec:
                 - startTime
                 - unlinked
                 type: object
+              ledger:
+                description: The changes that count against the hourly budgets. Each
+                  is written here before it is made.
+                properties:
+                  entries:
+                    description: The changes, oldest first, in at most one entry for
+                      each five minutes.
+                    items:
+                      description: LedgerEntry counts changes that were made, or were
+                        about to be.
+                      properties:
+                        repairs:
+                          description: How many TTLs were repaired.
+                          format: int64
+                          type: integer
+                        time:
+                          description: When the last of them was made. They count
+                            for an hour from then.
+                          format: date-time
+                          type: string
+                        unlinks:
+                          description: How many keys were unlinked.
+                          format: int64
+                          type: integer
+                      required:
+                      - time
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              mall:
+                description: The deployed mall.
+                properties:
+                  adminSecret:
+                    description: The Secret whose key "token" opens its admin routes.
+                    type: string
+                  name:
+                    description: The name of its Service, Deployment, ConfigMap and
+                      volume claim.
+                    type: string
+                  policyHash:
+                    description: The hash of the policy that every replica has confirmed.
+                      Absent while a change is on its way.
+                    type: string
+                  redisURL:
+                    description: The Redis database that it uses, as in status.redis.url.
+                    type: string
+                  since:
+                    description: Since when it has used that database. Of two malls
+                      on one database, the earlier stays.
+                    format: date-time
+                    type: string
+                required:
+                - adminSecret
+                - name
+                - redisURL
+                - since
+                type: object
+              nextScanTime:
+                description: When the next scan is due. Absent while scans are suspended
+                  or cannot start.
+                format: date-time
+                type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              progress:
+                description: How far the running scan has come. Absent unless a scan
+                  has run for several seconds.
+                properties:
+                  done:
+                    description: How many keys that step has dealt with.
+                    format: int64
+                    type: integer
+                  startTime:
+                    description: When it started.
+                    format: date-time
+                    type: string
+                  step:
+                    description: What it is doing, such as "Scanning keys" or "Unlinking".
+                    type: string
+                  total:
+                    description: About how many it has to deal with in all.
+                    format: int64
+                    type: integer
+                required:
+                - done
+                - startTime
+                - step
+                type: object
               recentUnlinks:
                 description: The last 100 deletions, newest first.
                 items:
@@ -1206,6 +1302,9 @@ spec:
                     message:
                       description: The limit that it broke.
                       type: string
+                    prefix:
+                      description: The prefix whose rule it broke.
+                      type: string
                     time:
                       description: When the key was unlinked.
                       format: date-time
@@ -1218,6 +1317,24 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              redis:
+                description: The servers behind spec.redis, by which guards of one
+                  Redis find each other.
+                properties:
+                  servers:
+                    description: The addresses and run_ids of the first few masters,
+                      then the run_ids that they had before.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  url:
+                    description: The addresses and database that were dialled, as
+                      a URL without credentials.
+                    type: string
+                required:
+                - url
+                type: object
               totalUnlinked:
                 description: How many keys this guard has unlinked in all.
                 format: int64
