@@ -1,0 +1,104 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/workload/mall/breaker"
+	"cacheguard.dev/cacheguard/workload/mall/store"
+)
+
+const (
+	// RelayInterval is how often to call Relay, for a price to be at most a second stale.
+	RelayInterval = 200 * time.Millisecond
+	// ReplayWindow is how long a delivered change is kept, to be replayed to a master that lost it.
+	ReplayWindow = 10 * time.Minute
+
+	probeTimeout   = 2 * time.Second
+	changesPerPage = 100
+)
+
+// Relay delivers the outbox's pending changes to Redis, and to a new master the recent ones too. It opens the
+// breaker if Redis does not answer, and closes it once Redis has caught up. Call it from one goroutine.
+func (e *Editor) Relay(ctx context.Context) error {
+	ctx = breaker.Bypass(store.Urgent(ctx))
+	masters, err := e.identifyMasters(ctx)
+	if err != nil {
+		e.breaker.Open()
+		return fmt.Errorf("asking Redis for INFO: %w", err)
+	}
+	// Where INFO is blocked, any outage may have been a failover.
+	replay := masters != e.masters || strings.Contains(masters, unidentified) && e.breaker.IsOpen()
+	if replay && e.masters != "" {
+		e.breaker.Open()
+	}
+	if err := e.drain(ctx, replay); err != nil {
+		return err
+	}
+	e.masters = masters
+	e.breaker.Close()
+	return nil
+}
+
+func (e *Editor) drain(ctx context.Context, replay bool) error {
+	for after := int64(math.MinInt64); ; {
+		levels, err := e.store.Changes(ctx, replay, after, changesPerPage)
+		if err != nil || len(levels) == 0 {
+			return err
+		}
+		if err := e.deliver(ctx, levels); err != nil {
+			return err
+		}
+		if err := e.store.Delivered(ctx, levels); err != nil || len(levels) < changesPerPage {
+			return err
+		}
+		after = levels[len(levels)-1].ProductID
+	}
+}
+
+const unidentified = "unidentified"
+
+// identifyMasters returns a text that changes whenever a master restarts or is replaced.
+func (e *Editor) identifyMasters(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	cluster, ok := e.client.(*redis.ClusterClient)
+	if !ok {
+		return identify(ctx, e.client)
+	}
+	var mu sync.Mutex
+	var ids []string
+	err := cluster.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
+		id, err := identify(ctx, master)
+		mu.Lock()
+		defer mu.Unlock()
+		ids = append(ids, id)
+		return err
+	})
+	slices.Sort(ids)
+	return strings.Join(ids, ","), err
+}
+
+func identify(ctx context.Context, master redis.Cmdable) (string, error) {
+	info, err := master.Info(ctx, "replication").Result()
+	if redis.HasErrorPrefix(err, "NOPERM") || redis.HasErrorPrefix(err, "unknown command") {
+		err = nil
+	}
+	if strings.Contains(info, "role:slave") {
+		return "", errors.New("the server is a replica, not a master")
+	}
+	_, rest, found := strings.Cut(info, "master_replid:")
+	if !found {
+		return unidentified, err
+	}
+	id, _, _ := strings.Cut(rest, "\r")
+	return id, err
+}

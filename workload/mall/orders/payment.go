@@ -1,0 +1,54 @@
+package orders
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"cacheguard.dev/cacheguard/workload/mall/store"
+)
+
+// ErrConcluded means that an order cannot be paid because it is cancelled, or the reverse.
+var ErrConcluded = errors.New("the order is already")
+
+// Pay marks an owner's order as paid. Paying twice is harmless. An order past its time is cancelled instead.
+func (d *Desk) Pay(ctx context.Context, owner string, id int64) (store.Order, error) {
+	return d.conclude(ctx, owner, id, store.Paid, func(order store.Order) error {
+		if time.Now().UnixMilli() > order.PayBy {
+			return d.cancel(ctx, id)
+		}
+		err := d.options.Store.Pay(ctx, id)
+		if err == nil {
+			d.options.Sold(context.WithoutCancel(ctx), []store.Order{order})
+		}
+		return err
+	})
+}
+
+// Cancel cancels an owner's order and restocks its units. Cancelling twice is harmless.
+func (d *Desk) Cancel(ctx context.Context, owner string, id int64) (store.Order, error) {
+	return d.conclude(ctx, owner, id, store.Cancelled, func(store.Order) error { return d.cancel(ctx, id) })
+}
+
+// conclude runs change if the order is unpaid, and then checks who won any race.
+func (d *Desk) conclude(ctx context.Context, owner string, id int64, wanted store.State, change func(store.Order) error) (store.Order, error) {
+	order, err := d.options.Store.Order(ctx, owner, id)
+	if err == nil && order.State == store.Unpaid {
+		if err = change(order); err == nil || errors.Is(err, store.ErrNotUnpaid) {
+			order, err = d.options.Store.Order(ctx, owner, id)
+		}
+	}
+	if err == nil && order.State != wanted {
+		err = fmt.Errorf("%w %s", ErrConcluded, order.State)
+	}
+	return order, err
+}
+
+func (d *Desk) cancel(ctx context.Context, id int64) error {
+	level, err := d.options.Store.Cancel(ctx, id)
+	if err == nil {
+		d.options.Restocked(ctx, level)
+	}
+	return err
+}

@@ -1,0 +1,194 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// ErrBusy means that no connection came free in time, or that too many callers were waiting already.
+var ErrBusy = errors.New("the database is busy")
+
+const (
+	queryTimeout = 10 * time.Second
+	// Callers past this many, plus this many for each connection, are refused without waiting.
+	baseWaiters, waitersPerSlot = 128, 8
+)
+
+// turnstile admits a fixed number of callers at a time, and bounds how many wait and for how long.
+type turnstile struct {
+	slots   chan struct{}
+	wait    time.Duration
+	waiting atomic.Int64
+}
+
+func newTurnstile(size int, wait time.Duration) *turnstile {
+	return &turnstile{slots: make(chan struct{}, size), wait: wait}
+}
+
+type urgentKey struct{}
+
+// Urgent marks work that goes ahead of waiting callers. The outbox needs it: a flood of reads while Redis
+// is out of use must not hold up the very work that brings Redis back.
+func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
+
+func (t *turnstile) pass(ctx context.Context, work func() error) error {
+	if t == nil || ctx.Value(urgentKey{}) != nil {
+		return work()
+	}
+	if err := t.enter(ctx); err != nil {
+		return err
+	}
+	defer func() { <-t.slots }()
+	return work()
+}
+
+func (t *turnstile) enter(ctx context.Context) error {
+	select {
+	case t.slots <- struct{}{}:
+		return nil
+	default:
+	}
+	defer t.waiting.Add(-1)
+	if t.waiting.Add(1) > int64(baseWaiters+waitersPerSlot*cap(t.slots)) {
+		return ErrBusy
+	}
+	select {
+	case t.slots <- struct{}{}:
+		return nil
+	case <-time.After(t.wait):
+		return ErrBusy
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// read runs work, which must use one connection at a time, within the pool's bounds and a time limit.
+func (s *Store) read(ctx context.Context, name string, work func(context.Context) error) error {
+	err := s.pool.pass(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+		defer cancel()
+		s.queries.WithLabelValues(name).Inc()
+		return work(ctx)
+	})
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, sql.ErrNoRows):
+		return ErrNotFound
+	default:
+		return fmt.Errorf("database query %s: %w", name, err)
+	}
+}
+
+// write runs work in a transaction, which is durable once write returns nil.
+func (s *Store) write(ctx context.Context, name string, work func(context.Context, *sql.Tx) error) error {
+	return s.writer.pass(ctx, func() error {
+		return s.read(ctx, name, func(ctx context.Context) error {
+			tx, err := s.db.BeginTx(ctx, nil)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = tx.Rollback() }() // It does nothing after a commit.
+			if err := work(ctx, tx); err != nil {
+				return err
+			}
+			return tx.Commit()
+		})
+	})
+}
+
+// exec is write for one statement.
+func (s *Store) exec(ctx context.Context, name, statement string, args ...any) error {
+	return s.write(ctx, name, func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, statement, args...)
+		return err
+	})
+}
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// collect returns a query's rows. fields lists where a row's columns go.
+func collect[T any](ctx context.Context, db querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	all := []T{}
+	for rows.Next() {
+		var row T
+		if err := rows.Scan(fields(&row)...); err != nil {
+			return nil, err
+		}
+		all = append(all, row)
+	}
+	return all, rows.Err()
+}
+
+// list is read for one query.
+func list[T any](ctx context.Context, s *Store, name string, fields func(*T) []any, query string, args ...any) (all []T, err error) {
+	err = s.read(ctx, name, func(ctx context.Context) error {
+		all, err = collect(ctx, s.db, fields, query, args...)
+		return err
+	})
+	return all, err
+}
+
+// first turns the result of list into its first row, or ErrNotFound.
+func first[T any](all []T, err error) (row T, _ error) {
+	if err != nil {
+		return row, err
+	}
+	if len(all) == 0 {
+		return row, ErrNotFound
+	}
+	return all[0], nil
+}
+
+func column[T any](value *T) []any { return []any{value} }
+
+// tuples returns the placeholders for count arguments, width to a row: "($1,$2),($3,$4)".
+func tuples(count, width int) string {
+	var text strings.Builder
+	text.WriteByte('(')
+	for i := range count {
+		switch {
+		case i == 0:
+		case i%width == 0:
+			text.WriteString("),(")
+		default:
+			text.WriteByte(',')
+		}
+		text.WriteByte('$')
+		text.WriteString(strconv.Itoa(i + 1))
+	}
+	text.WriteByte(')')
+	return text.String()
+}
+
+// oneOf returns an IN clause and its arguments.
+func oneOf[T any](values []T) (string, []any) {
+	args := make([]any, len(values))
+	for i, value := range values {
+		args[i] = value
+	}
+	return " IN " + tuples(len(args), len(args)), args
+}
+
+// insertRows runs a statement whose %s stands for rows of the given width, and returns how many it wrote.
+func insertRows(ctx context.Context, tx *sql.Tx, statement string, width int, args []any) (int, error) {
+	result, err := tx.ExecContext(ctx, fmt.Sprintf(statement, tuples(len(args), width)), args...)
+	if err != nil {
+		return 0, err
+	}
+	written, err := result.RowsAffected()
+	return int(written), err
+}

@@ -1,0 +1,51 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"maps"
+	"slices"
+	"time"
+)
+
+// A batch that comes again later than this after it was counted would be counted again.
+const viewBatchMemory = 24 * time.Hour
+
+// ViewBatch is a set of view counts, by product, that is counted once however often it is delivered.
+type ViewBatch struct {
+	ID    string
+	Views map[int64]int64
+}
+
+// Views returns how often a product was viewed.
+func (s *Store) Views(ctx context.Context, productID int64) (int64, error) {
+	return first(list(ctx, s, "views", column[int64], "SELECT COALESCE(MAX(total), 0) FROM views WHERE product_id = $1", productID))
+}
+
+// AddViews counts the batches that were not counted before.
+func (s *Store) AddViews(ctx context.Context, batches []ViewBatch) error {
+	return s.write(ctx, "add_views", func(ctx context.Context, tx *sql.Tx) error {
+		now, views := time.Now(), map[int64]int64{}
+		for _, batch := range batches {
+			fresh, err := insertRows(ctx, tx, "INSERT INTO view_batches (id, counted_at) VALUES %s ON CONFLICT DO NOTHING", 2, []any{batch.ID, now.UnixMilli()})
+			if err != nil {
+				return err
+			}
+			for id, count := range batch.Views {
+				views[id] += count * int64(fresh)
+			}
+		}
+		for ids := range slices.Chunk(slices.Sorted(maps.Keys(views)), 100) {
+			args := make([]any, 0, 2*len(ids))
+			for _, id := range ids {
+				args = append(args, id, views[id])
+			}
+			const add = "INSERT INTO views (product_id, total) VALUES %s ON CONFLICT (product_id) DO UPDATE SET total = views.total + excluded.total"
+			if _, err := insertRows(ctx, tx, add, 2, args); err != nil {
+				return err
+			}
+		}
+		_, err := tx.ExecContext(ctx, "DELETE FROM view_batches WHERE counted_at < $1", now.Add(-viewBatchMemory).UnixMilli())
+		return err
+	})
+}

@@ -1,0 +1,143 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"cacheguard.dev/cacheguard/workload/mall/breaker"
+	"cacheguard.dev/cacheguard/workload/mall/catalog"
+	"cacheguard.dev/cacheguard/workload/mall/orders"
+	"cacheguard.dev/cacheguard/workload/mall/sales"
+	"cacheguard.dev/cacheguard/workload/mall/session"
+	"cacheguard.dev/cacheguard/workload/mall/store"
+)
+
+// statusClientLeft appears only in metrics, as nobody is there to receive it.
+const statusClientLeft = 499
+
+// Shared by all responses, so that setting them allocates nothing.
+var jsonType, noStore = []string{"application/json"}, []string{"no-store"}
+
+// refusal is an error that the client caused, and may read.
+type refusal struct {
+	status int
+	detail string
+}
+
+func (r *refusal) Error() string { return r.detail }
+
+func refuse(status int, format string, args ...any) error {
+	return &refusal{status: status, detail: fmt.Sprintf(format, args...)}
+}
+
+func badRequest(format string, args ...any) error {
+	return refuse(http.StatusBadRequest, format, args...)
+}
+
+// knownErrors are the other errors whose text a client may read.
+var knownErrors = []struct {
+	err    error
+	status int
+}{
+	{store.ErrNotFound, http.StatusNotFound},
+	{sales.ErrUnranked, http.StatusNotFound},
+	{session.ErrGone, http.StatusUnauthorized},
+	{session.ErrFull, http.StatusConflict},
+	{orders.ErrSoldOut, http.StatusConflict},
+	{orders.ErrConcluded, http.StatusConflict},
+	{orders.ErrKeyReused, http.StatusUnprocessableEntity},
+	{store.ErrBusy, http.StatusServiceUnavailable},
+	{breaker.ErrOpen, http.StatusServiceUnavailable},
+}
+
+func (a *api) serve(r route) http.HandlerFunc {
+	observe := a.metrics.observer(r)
+	return func(w http.ResponseWriter, request *http.Request) {
+		start, status := time.Now(), r.status
+		if body, err := r.handle(w, request); err != nil {
+			status = a.writeError(w, request, err)
+		} else {
+			writeBody(w, status, body)
+		}
+		observe(status, time.Since(start))
+	}
+}
+
+// Only a client that has gone makes a write fail.
+func writeBody(w http.ResponseWriter, status int, body any) {
+	if body == nil {
+		w.WriteHeader(status)
+		return
+	}
+	w.Header()["Content-Type"] = jsonType
+	if document, ok := body.(catalog.Document); ok {
+		_, _ = w.Write(document)
+		return
+	}
+	w.Header()["Cache-Control"] = noStore
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body)
+}
+
+func (a *api) writeError(w http.ResponseWriter, request *http.Request, err error) int {
+	if errors.Is(err, context.Canceled) && request.Context().Err() != nil {
+		w.WriteHeader(statusClientLeft)
+		return statusClientLeft
+	}
+	status, detail := a.explain(request, err)
+	if errors.Is(err, session.ErrGone) {
+		setSessionCookie(w, request, "")
+	}
+	WriteProblem(w, status, detail)
+	return status
+}
+
+func (a *api) explain(request *http.Request, err error) (status int, detail string) {
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return refused.status, refused.detail
+	}
+	for _, known := range knownErrors {
+		if errors.Is(err, known.err) {
+			return known.status, err.Error()
+		}
+	}
+	// What is left comes from Redis or the database, and can name hosts and users.
+	a.failures.note(request.Pattern, err)
+	return http.StatusServiceUnavailable, "the database or Redis did not answer: try again"
+}
+
+// WriteProblem answers with an RFC 9457 problem.
+func WriteProblem(w http.ResponseWriter, status int, detail string) {
+	w.Header().Set("Content-Type", "application/problem+json")
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(struct {
+		Type   string `json:"type"`
+		Title  string `json:"title"`
+		Status int    `json:"status"`
+		Detail string `json:"detail"`
+	}{"about:blank", http.StatusText(status), status, detail})
+}
+
+// failureLog logs one failed request a second, so that an outage does not flood the log too.
+type failureLog struct {
+	log       *slog.Logger
+	sometimes rate.Sometimes
+}
+
+func newFailureLog(log *slog.Logger) *failureLog {
+	return &failureLog{log: log, sometimes: rate.Sometimes{Interval: time.Second}}
+}
+
+func (f *failureLog) note(route string, err error) {
+	f.sometimes.Do(func() { f.log.Error("A request failed", "route", route, "error", err) })
+}
