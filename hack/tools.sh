@@ -4,8 +4,8 @@
 #   tools.sh NAME...
 #
 # Programs come from conda-forge through micromamba. Without micromamba, the API server comes from
-# setup-envtest and other programs from PATH. Chromium and the container tools are Debian's: those
-# are installed on the machine, if they are missing and this runs as root.
+# setup-envtest and other programs from PATH. Chromium, promtool and the container tools are Debian's:
+# those are installed on the machine, if they are missing and this runs as root.
 set -euo pipefail
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/bin/tools
@@ -24,11 +24,11 @@ pin() {
     valkey) echo "conda valkey-server valkey-server=9.1.0" ;;
     postgres) echo "conda postgres,initdb,pg_isready postgresql=18.6" ;;
     helm) echo "conda helm kubernetes-helm=4.2.0" ;;
-    promtool) echo "conda promtool prometheus=2.34.0" ;;
     lint) echo "conda golangci-lint,shellcheck,actionlint,biome golangci-lint=2.12.2 shellcheck=0.11.0 actionlint=1.7.12 biome=2.4.10" ;;
     controller-gen) echo "go controller-gen sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0" ;;
     kind) echo "go kind sigs.k8s.io/kind@v0.33.0" ;;
     chromium) echo "debian chromium chromium fonts-dejavu-core" ;;
+    promtool) echo "debian promtool promtool" ;;
     buildah) echo "debian buildah buildah" ;;
     wrk) echo "debian wrk wrk" ;;
     containers) echo "debian containerd,ctr,runc,/usr/lib/cni/bridge,iptables,ip,conntrack,socat,busybox,openssl,pgrep containerd runc containernetworking-plugins iptables iproute2 conntrack socat busybox-static openssl procps" ;;
@@ -42,6 +42,7 @@ unavailable() {
   echo "tools.sh: $2" >&2
   [[ -z ${CI:-} && $1 =~ ^(redis-[67]|valkey|postgres|promtool)$ ]] || exit 1
   echo "tools.sh: the specs that need $1 will be SKIPPED" >&2
+  mkdir -p "$tools/$1"
   echo "$2" >"$tools/$1/missing"
 }
 
@@ -68,16 +69,16 @@ link() {
   done
 }
 
-# install_debian PROGRAMS PACKAGE... installs the packages unless all the programs are there.
+# install_debian NAME PROGRAMS PACKAGE... installs the packages unless all the programs are there.
 install_debian() {
-  local program programs=$1
-  shift
+  local program name=$1 programs=$2
+  shift 2
   for program in ${programs//,/ }; do
     command -v "$program" >/dev/null && continue
     [[ $program == chromium ]] && command -v chromium-browser google-chrome >/dev/null && continue
     if ((EUID != 0)) || ! command -v apt-get >/dev/null; then
-      echo "tools.sh: $program is not on PATH. On Debian: sudo apt-get install $*" >&2
-      exit 1
+      unavailable "$name" "$program is not on PATH. On Debian: sudo apt-get install $*"
+      return
     fi
     echo "Installing Debian's $* on this machine" >&2
     apt-get update -qq
@@ -92,7 +93,9 @@ fetch() {
   read -ra fields <<<"$wanted"
   local source=${fields[0]} programs=${fields[1]} packages=("${fields[@]:2}")
   if [[ $source == debian ]]; then
-    install_debian "$programs" "${packages[@]}"
+    rm -f "$tools/$name/missing"
+    install_debian "$name" "$programs" "${packages[@]}"
+    if command -v "$name" >/dev/null; then mkdir -p "$tools/$name/bin" && ln -sf "$(command -v "$name")" "$tools/$name/bin/"; fi
     return
   fi
   # The path is part of the pin because conda's programs do not survive a move.

@@ -18,4 +18,5 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - name: Let Chromium use its sandbox
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: sudo apt-get update && sudo apt-get install promtool
       - run: .ci/run
