@@ -151,7 +151,8 @@ func needsNoPassword(ctx context.Context, node *server.Node) bool {
 	settings.Username, settings.Password, settings.Database = "", "", 0
 	anonymous := settings.Node(node.Address, func(options *redis.UniversalOptions) { options.MaxRetries = -1 })
 	defer anonymous.Close()
-	return anonymous.Ping(ctx).Err() == nil
+	err := anonymous.Ping(ctx).Err()
+	return err == nil || redis.HasErrorPrefix(err, "MISCONF") // A server that cannot save refuses PING.
 }
 
 // Merge joins the reviews of several nodes, with each node's first finding ahead of any node's second.

@@ -1,0 +1,100 @@
+package keyspace_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/test/fixture"
+)
+
+var _ = Describe("Early warning", func() {
+	var r *fixture.Redis
+	BeforeEach(func() { r = startDebug(fixture.Redis8) })
+	await := func(last *keyspace.Result, patience time.Duration) (*keyspace.Growth, error) {
+		bounded, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		return keyspace.AwaitGrowth(bounded, at(r.Addr), last)
+	}
+	narrowed := func(last *keyspace.Result, fields ...string) *keyspace.Result {
+		GinkgoHelper()
+		growth, err := await(last, fixture.Patience)
+		Expect(err).NotTo(HaveOccurred())
+		return scanWith(at(r.Addr), policy(fields...), keyspace.Options{Growth: growth})
+	}
+
+	It("unlinks a new big key by scanning its type alone, and keeps the full scan's totals", func() {
+		populate(r, 5000, "key")
+		hash(r.Client, "big:first", 20_000)
+		hash(r.Client, "report:hash", 2000)
+		do(r, "SET", "report:string", strings.Repeat("x", 20_000))
+		full := scan(r, unlinkBig)
+		hash(r.Client, "big:second", 20_000)
+		do(r, "CONFIG", "RESETSTAT")
+		result := narrowed(full, unlinkBig)
+		Expect(result.Narrowed).To(Equal([]string{"hash"}))
+		Expect(calls(r, "memory|usage")).To(Equal(2))
+		Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{
+			"big:first": v1alpha1.OutcomeUnlinked, "big:second": v1alpha1.OutcomeUnlinked,
+			"report:hash": v1alpha1.OutcomeReported, "report:string": v1alpha1.OutcomeReported,
+		}))
+		Expect([]int64{result.Keys, result.KeyFindings, result.Remaining, result.Unlinked}).To(Equal([]int64{5003, 4, 2, 2}))
+		Expect(result.Prefixes).To(Equal(full.Prefixes))
+		Expect(full.Findings).NotTo(ContainElement(HaveField("Key", "big:second")))
+	})
+
+	It("stays quiet while keys are small, shrink or are already known", func() {
+		hash(r.Client, "known", 5000)
+		full := scan(r)
+		populate(r, 1000, "small")
+		repeat(r, 3000, "'HDEL', 'known', i")
+		_, err := await(full, 2500*time.Millisecond)
+		Expect(err).To(MatchError(context.DeadlineExceeded))
+	})
+
+	It("counts the other types' offenders towards the typo guard", func() {
+		const typo = `prefixes: [{prefix: "user:", bigKey: {maxSize: 100, action: Unlink}}]`
+		do(r, "DEBUG", "POPULATE", 80, "user", 120)
+		full := scan(r, typo)
+		hash(r.Client, "user:new", 200)
+		Expect(reason(narrowed(full, typo))).To(Equal(keyspace.ReasonUnlinkBlocked))
+		Expect(exists(r, "user:new")).To(BeTrue())
+	})
+
+	It("counts the other types' ordinary keys too, unless they have gone", func() {
+		for _, flushed := range []bool{false, true} {
+			populate(r, 2000, "big:small")
+			full := scan(r, unlinkBig)
+			if flushed {
+				do(r, "FLUSHALL")
+			}
+			for i := range 12 {
+				hash(r.Client, fmt.Sprint("big:", i), 200)
+			}
+			Expect(reason(narrowed(full, unlinkBig)) == keyspace.ReasonUnlinkBlocked).To(Equal(flushed))
+		}
+	})
+
+	It("rests twice as long after each narrowed scan", func() {
+		last := scan(r)
+		for i := range 3 {
+			hash(r.Client, fmt.Sprint("grows:", i), 2000)
+			last = narrowed(last)
+		}
+		hash(r.Client, "grows:again", 2000)
+		_, err := await(last, 2500*time.Millisecond)
+		Expect(err).To(MatchError(context.DeadlineExceeded))
+	})
+
+	It("is not offered by other servers", func() {
+		r = start(fixture.Valkey)
+		_, err := await(scan(r), fixture.Patience)
+		Expect(err).To(MatchError(keyspace.ErrNoEarlyWarning))
+	})
+})

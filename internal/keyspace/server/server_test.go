@@ -1,0 +1,52 @@
+package server_test
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"cacheguard.dev/cacheguard/internal/keyspace/server"
+)
+
+func TestServer(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Server")
+}
+
+const info = "# CPU\r\nused_cpu_sys_main_thread:0.25\r\nused_cpu_user_main_thread:1.000001\r\n\r\n" +
+	"db10:keys=7,expires=2,avg_ttl=0\r\ndb2:keys=1,expires=0\r\ndb2_distrib_hashes_items:1=3,512=1,16K=2,4M=1\r\ndb10_distrib_hashes_items:8=7\r\n"
+
+var _ = Describe("INFO", func() {
+	It("gives the main thread's time and the databases", func() {
+		Expect(server.ParseInfo(info).MainThreadCPU()).To(Equal(1250001 * time.Microsecond))
+		Expect(server.ParseInfo(info).Databases()).To(Equal([]server.Database{{Index: 2, Keys: 1}, {Index: 10, Keys: 7, Expires: 2}}))
+	})
+
+	It("gives one database's histograms, in the buckets of the lengths that they stand for", func() {
+		var hashes server.Histogram
+		hashes[server.Bucket(1)], hashes[server.Bucket(1023)], hashes[server.Bucket(20_000)], hashes[server.Bucket(5e6)] = 3, 1, 2, 1
+		Expect(server.ParseInfo(info).Keysizes(2)).To(And(HaveKeyWithValue("hash", hashes), HaveKeyWithValue("set", server.Histogram{})))
+	})
+})
+
+var _ = DescribeTable("A command's keys", func(args, keys []string) {
+	commands := server.Commands{"mset": {FirstKeyPos: 1, LastKeyPos: -1, StepCount: 2}, "get": {FirstKeyPos: 1, LastKeyPos: 1, StepCount: 1}, "auth": {}}
+	Expect(commands.Keys(args)).To(Equal(keys))
+},
+	Entry("skip values", []string{"MSET", "a", "1", "b", "2"}, []string{"a", "b"}),
+	Entry("are none for a command without keys", []string{"AUTH", "secret"}, nil),
+	Entry("are none for an unknown command", []string{"X", "secret"}, nil),
+	Entry("are none for a line that was cut", []string{"GET"}, nil))
+
+func FuzzParseInfo(f *testing.F) {
+	f.Add(info)
+	f.Add("db0_distrib_sets_items:K=1,-1=2,9999999999999E=3,=\ndb-1:keys\n:")
+	f.Fuzz(func(t *testing.T, reply string) {
+		info := server.ParseInfo(reply)
+		info.MainThreadCPU()
+		NewWithT(t).Expect(info.Keysizes(0)).To(HaveLen(5))
+		NewWithT(t).Expect(len(info.Databases())).To(BeNumerically("<=", len(info)))
+	})
+}

@@ -1,0 +1,138 @@
+package keyspace_test
+
+import (
+	"context"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/test/fixture"
+)
+
+// keepSending sends 50 of a command every few milliseconds until the spec ends.
+func keepSending(r *fixture.Redis, command ...any) {
+	running, stop := context.WithCancel(ctx)
+	var sender sync.WaitGroup
+	sender.Go(func() {
+		for ; running.Err() == nil; time.Sleep(5 * time.Millisecond) {
+			pipe := r.Client.Pipeline()
+			for range 50 {
+				pipe.Do(ctx, command...)
+			}
+			_, _ = pipe.Exec(ctx) // A spec fails by not seeing the traffic.
+		}
+	})
+	DeferCleanup(func() { stop(); sender.Wait() })
+}
+
+var _ = Describe("Hot keys", func() {
+	DescribeTable("are found, with their source, and spared though big", func(flavor fixture.Flavor, fields string, source v1alpha1.HotKeySource) {
+		r := start(flavor, "--maxmemory-policy", "allkeys-lfu", "--lfu-log-factor", "0")
+		hash(r.Client, "big:\xff hot", 101)
+		hash(r.Client, "big:cold", 101)
+		keepSending(r, "HGET", "big:\xff hot", "a-value")
+		Eventually(func() any { return do(r, "OBJECT", "FREQ", "big:\xff hot") }).Should(BeNumerically(">", 200))
+		result := scanWith(as("~* +@all", r), policy(unlinkBig, `hotKeys: {window: 1s, maxRequestsPerSecond: 40, `+fields+`}`), keyspace.Options{})
+		Expect(findings(result, v1alpha1.KindHotKey)).To(ConsistOf(And(HaveField("Key", `big:\xff hot`), HaveField("Source", source))))
+		Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{`big:\xff hot`: v1alpha1.OutcomeSpared, "big:cold": v1alpha1.OutcomeUnlinked}))
+		Expect(toJSON(result)).NotTo(ContainSubstring("a-value"))
+	},
+		Entry("by HOTKEYS on Redis 8", fixture.Redis8, "", v1alpha1.HotKeySourceHotkeys),
+		Entry("by LFU counters on Valkey", fixture.Valkey, "maxFrequency: 100", v1alpha1.HotKeySourceLFU),
+		Entry("by MONITOR on Redis 6", fixture.Redis6, "source: Monitor", v1alpha1.HotKeySourceMonitor))
+
+	It("are found by their bytes", func() {
+		r := start(fixture.Redis8)
+		do(r, "SET", "wide", strings.Repeat("x", 5000))
+		keepSending(r, "GET", "wide")
+		result := scan(r, `hotKeys: {window: 1s, maxRequestsPerSecond: 1000000, maxBytesPerSecond: 100Ki}`)
+		Expect(findings(result, v1alpha1.KindHotKey)).To(ConsistOf(saying("bytes a second")))
+	})
+
+	DescribeTable("are unknown without a source, with the way to get one", func(fields, cure string) {
+		result := scan(start(fixture.Redis7, "--rename-command", "MONITOR", ""), `hotKeys: {`+fields+`}`, `prefixes: []`)
+		Expect(check(result, v1alpha1.CheckHotKeys)).To(beUnknown(cure))
+		Expect(reason(result)).To(Equal(keyspace.ReasonCheckUnavailable))
+	}, Entry("no HOTKEYS", "", "hotKeys.source Monitor"), Entry("no MONITOR", "source: Monitor", "MONITOR was refused"))
+
+	It("are unknown by LFU counters under another eviction policy", func() {
+		r := start(fixture.Redis7)
+		do(r, "SET", "k", "v")
+		Expect(check(scan(r, `hotKeys: {maxFrequency: 9}`), v1alpha1.CheckHotKeys)).To(beUnknown("LFU maxmemory-policy"))
+	})
+
+	It("leave somebody else's HOTKEYS run alone", func() {
+		r := start(fixture.Redis8)
+		do(r, "HOTKEYS", "START", "METRICS", 1, "CPU")
+		Expect(check(scan(r, `hotKeys: {window: 1s}`), v1alpha1.CheckHotKeys)).To(beUnknown("already in progress"))
+		Expect(r.Client.Info(ctx, "hotkeys").Val()).To(ContainSubstring("hotkeys-tracking-active:1"))
+		Expect(calls(r, "hotkeys|stop") + calls(r, "hotkeys|reset")).To(BeZero())
+	})
+
+	It("end their own run when cancelled, and take turns with another guard", func() {
+		r := start(fixture.Redis8)
+		options := keyspace.Options{Pacers: &keyspace.Pacers{}}
+		cancellable, cancel := context.WithCancel(ctx)
+		var first sync.WaitGroup
+		long := policy(`hotKeys: {window: 1m}`)
+		first.Go(func() { _, _ = keyspace.Scan(cancellable, at(r.Addr), long, options) })
+		Eventually(func() int { return calls(r, "hotkeys|start") }).Should(Equal(1))
+		second := options
+		second.OnProgress = func(keyspace.Progress) { cancel() }
+		Expect(check(scanWith(at(r.Addr), policy(`hotKeys: {window: 1s}`), second), v1alpha1.CheckHotKeys).Result).To(Equal(v1alpha1.CheckPassed))
+		cancel()
+		first.Wait()
+	})
+})
+
+var _ = Describe("Advice", func() {
+	DescribeTable("names slow commands and their keys since a time, and never a value", func(flavor fixture.Flavor) {
+		r := start(flavor, "--slowlog-log-slower-than", "1000")
+		token := strings.Repeat("t0ken", 8)
+		long := strings.Repeat("a:", 57) + token
+		for _, key := range []string{"slow:list", long} {
+			repeat(r, 30_000, "'RPUSH', '"+key+"', i")
+			do(r, "SORT", key, "BY", "a-value-*", "LIMIT", 0, 1)
+		}
+		spec := policy(`scan: {slowCommand: 1ms}`, `prefixes: [{prefix: "", ignore: true}]`)
+		result := scanWith(at(r.Addr), spec, keyspace.Options{})
+		Expect(findings(result, v1alpha1.KindSlowCommand)).To(ContainElement(And(HaveField("Key", "slow:list"), saying("SORT took"))))
+		Expect(toJSON(result)).NotTo(Or(ContainSubstring("a-value"), ContainSubstring("RPUSH', "), ContainSubstring(token[:10])))
+		Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
+		Expect(findings(scanWith(at(r.Addr), spec, keyspace.Options{SlowSince: time.Now().Add(time.Hour)}), v1alpha1.KindSlowCommand)).To(BeEmpty())
+	}, everyFlavor())
+
+	DescribeTable("covers a bare server's risks without trying them", func(flavor fixture.Flavor) {
+		r := start(flavor, "--lazyfree-lazy-expire", "no")
+		Expect(findings(scanWith(as("~* +@all", r), policy(), keyspace.Options{}), v1alpha1.KindServerConfig)).To(ConsistOf(
+			saying("without a password"), saying("KEYS"), saying("FLUSHALL"), saying("maxmemory is not set"),
+			saying("persistence is off"), saying("no replica"), saying("lazy expiry is off")))
+		Expect(calls(r, "keys") + calls(r, "flushall")).To(BeZero())
+	}, everyFlavor())
+
+	It("has none for a well-kept server, until it fills up and cannot evict or save", func() {
+		config := fixture.RedisConfig{Password: "pw", Args: []string{
+			"--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lfu", "--save", "3600 1", "--lazyfree-lazy-expire", "yes", "--rename-command", "FLUSHALL", "",
+		}}
+		r := fixture.StartRedis(GinkgoTB(), config)
+		r.StartReplica(config)
+		do(r, "ACL", "SETUSER", "default", "-keys")
+		settings := at(r.Addr)
+		settings.Password = "pw"
+		Expect(check(scanWith(settings, policy(), keyspace.Options{}), v1alpha1.CheckServerConfig).Result).To(Equal(v1alpha1.CheckPassed))
+
+		do(r, "SET", "k", "v")
+		do(r, "CONFIG", "SET", "maxmemory-policy", "volatile-lru", "maxmemory", "1mb")
+		Expect(os.RemoveAll(r.Client.ConfigGet(ctx, "dir").Val()["dir"])).To(Succeed())
+		Eventually(func() error { return r.Client.BgSave(ctx).Err() }).Should(Succeed())
+		Eventually(func() string { return r.Client.Info(ctx, "persistence").Val() }).Should(ContainSubstring("rdb_last_bgsave_status:err"))
+		Expect(findings(scanWith(settings, policy(), keyspace.Options{}), v1alpha1.KindServerConfig)).To(ConsistOf(
+			saying("% full"), saying("no key has one"), saying("snapshot failed")))
+	})
+})

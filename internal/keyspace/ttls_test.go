@@ -1,0 +1,120 @@
+package keyspace_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/test/fixture"
+)
+
+var _ = Describe("TTLs", func() {
+	const reportTTL = `prefixes: [{prefix: "c:", ttl: {max: 1h}}]`
+	// cliff writes n keys that are all due at one moment, which it returns.
+	cliff := func(r *fixture.Redis, n int, in time.Duration) time.Time {
+		due := time.Now().Add(in).Truncate(time.Millisecond)
+		repeat(r, n, fmt.Sprintf("'SET', 'c:' .. i, 'v', 'PXAT', '%d'", due.UnixMilli()))
+		return due
+	}
+
+	DescribeTable("reports and then repairs missing and long ones", func(flavor fixture.Flavor) {
+		r := start(flavor)
+		do(r, "MSET", "c:none", "v", "other", "v")
+		do(r, "SET", "c:long", "v", "EX", 7200)
+		do(r, "SET", "c:aeons", "v", "EX", int64(1e15))
+		do(r, "SET", "c:fine", "v", "EX", 500)
+		result := scan(r, reportTTL)
+		Expect(outcomes(result, v1alpha1.KindMissingTTL)).To(Equal(byKey{"c:none": v1alpha1.OutcomeReported}))
+		Expect(outcomes(result, v1alpha1.KindLongTTL)).To(Equal(byKey{"c:long": v1alpha1.OutcomeReported, "c:aeons": v1alpha1.OutcomeReported}))
+		Expect(outcomes(scan(r, repairTTL, `scan: {dryRun: true}`), v1alpha1.KindMissingTTL)).To(Equal(byKey{"c:none": v1alpha1.OutcomeWouldRepair}))
+
+		result = scan(r, repairTTL)
+		Expect([]int64{result.KeyFindings, result.Repaired, result.Remaining}).To(Equal([]int64{3, 3, 0}))
+		for key, bounds := range map[string][2]int{"c:none": {540, 720}, "c:long": {3420, 3600}, "c:aeons": {3420, 3600}, "c:fine": {440, 500}, "other": {-1, -1}} {
+			Expect(do(r, "TTL", key)).To(And(BeNumerically(">=", bounds[0]), BeNumerically("<=", bounds[1])), key)
+		}
+	}, everyFlavor())
+
+	Context("on Redis 8", func() {
+		var r *fixture.Redis
+		BeforeEach(func() { r = startDebug(fixture.Redis8) })
+
+		It("names a cliff's time and size, and spreads it without lengthening any TTL", func() {
+			due := cliff(r, 5000, 20*time.Minute)
+			result := scan(r, reportTTL)
+			Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(And(
+				HaveField("Keys", BeNumerically("~", 5000, 500)), HaveField("Prefix", "c:"), HaveField("Time.Time", BeTemporally("~", due, 3*time.Second)))))
+			Expect(len(result.Forecast)).To(BeNumerically("<=", 240))
+
+			result = scan(r, repairTTL)
+			Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(HaveField("Outcome", v1alpha1.OutcomeRepaired)))
+			Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
+			Expect(do(r, "EVAL", `for i = 1, 5000 do
+  local earlier = ARGV[1] - redis.call('PEXPIRETIME', 'c:' .. i)
+  if earlier < 0 or earlier > 121000 then return earlier end
+end return 0`, 0, due.UnixMilli())).To(BeZero())
+			Expect(scan(r, reportTTL).KeyFindings).To(BeZero())
+		})
+
+		It("makes no cliff when the jitter leaves no room", func() {
+			populate(r, 3000, "c")
+			result := scan(r, `prefixes: [{prefix: "c:", ttl: {base: 10m, jitter: 0s, action: Repair}}]`)
+			Expect(result.Repaired).To(BeNumerically(">=", 700))
+			Expect(result.Remaining).To(Equal(3000 - result.Repaired))
+			Expect(findings(scan(r, reportTTL), v1alpha1.KindExpiryCliff)).To(BeEmpty())
+		})
+
+		It("keeps to the hourly budget", func() {
+			populate(r, 1000, "c")
+			var ledger v1alpha1.Ledger
+			options := keyspace.Options{SaveLedger: func(_ context.Context, saved v1alpha1.Ledger) error { ledger = saved; return nil }}
+			spec := policy(repairTTL, `scan: {maxRepairsPerHour: 250}`)
+			result := scanWith(at(r.Addr), spec, options)
+			Expect([]int64{result.Repaired, result.Remaining}).To(Equal([]int64{250, 750}))
+			options.Ledger = ledger
+			Expect(reason(scanWith(at(r.Addr), spec, options))).To(Equal(keyspace.ReasonBudgetExhausted))
+			Expect(r.Client.Info(ctx, "keyspace").Val()).To(ContainSubstring("expires=250,"))
+		})
+
+		It("leaves a TTL that its owner has just set", func() {
+			do(r, "SET", "c:none", "v")
+			do(r, "SET", "c:long", "v", "EX", 7200)
+			result := scanWith(at(r.Addr), policy(repairTTL), keyspace.Options{BeforeChange: func(context.Context) error {
+				return errors.Join(r.Client.Expire(ctx, "c:none", 3000*time.Second).Err(), r.Client.Expire(ctx, "c:long", 200*time.Second).Err())
+			}})
+			Expect(result.Repaired).To(BeZero())
+			Expect([]any{do(r, "TTL", "c:none"), do(r, "TTL", "c:long")}).To(HaveExactElements(BeNumerically(">", 2900), BeNumerically("<=", 200)))
+		})
+
+		It("repairs nothing once the hook refuses", func() {
+			populate(r, 1000, "c")
+			stop, allowed := errors.New("suspended"), 1
+			result, err := keyspace.Scan(ctx, at(r.Addr), policy(repairTTL), keyspace.Options{BeforeChange: func(context.Context) error {
+				if allowed--; allowed < 0 {
+					return stop
+				}
+				return nil
+			}})
+			Expect(err).To(MatchError(stop))
+			Expect(result.Repaired).To(And(BeNumerically("<=", 100), BeEquivalentTo(calls(r, "pexpire"))))
+			Expect(result.Remaining).To(Equal(1000 - result.Repaired))
+		})
+
+		It("reads all of them on request, for coverage and for fitting limits", func() {
+			cliff(r, 2000, time.Hour)
+			populate(r, 10, "forever")
+			Expect(scan(r).Prefixes).To(HaveEach(HaveField("WithoutTTL", BeNil())))
+			result := scanWith(at(r.Addr), policy(), keyspace.Options{AllTTLs: true})
+			Expect(result.Prefixes).To(HaveExactElements(HaveField("WithoutTTL", HaveValue(BeZero())), HaveField("WithoutTTL", HaveValue(BeEquivalentTo(10)))))
+			Expect(result.Profiles[0]).To(And(HaveField("WithTTL", int64(2000)), HaveField("MaxTTL", BeNumerically("~", time.Hour, time.Minute)), HaveField("P99Bytes", int64(64))))
+			Expect(findings(result, v1alpha1.KindExpiryCliff)).To(HaveLen(1))
+			Expect(findings(result, v1alpha1.KindMissingTTL)).To(BeEmpty())
+		})
+	})
+})
