@@ -1,0 +1,117 @@
+// Package budget keeps the hourly budget of changes in files, so that running a scan again does not refill it.
+package budget
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+)
+
+// Account is the budget of one Redis. No other process can open it until Close.
+type Account struct {
+	// Ledger holds the changes that had been made when the account was opened.
+	Ledger v1alpha1.Ledger
+
+	paths []string
+	locks []*flock.Flock
+}
+
+// Open locks and reads the files of a Redis that goes by several names. Each name has a file in the
+// user's state folder. Where they differ, the one that has spent more counts.
+func Open(names []string) (*Account, error) {
+	dir, err := stateDir()
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the hourly budget needs a folder: %w; set XDG_STATE_HOME to one that lasts", err)
+	}
+	a := &Account{}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		sum := sha256.Sum256([]byte(name))
+		if err := a.add(filepath.Join(dir, fmt.Sprintf("%x.json", sum[:12]))); err != nil {
+			return nil, errors.Join(err, a.Close())
+		}
+	}
+	return a, nil
+}
+
+func stateDir() (string, error) {
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "cacheguard"), nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state", "cacheguard"), err
+}
+
+func (a *Account) add(path string) error {
+	lock := flock.New(path + ".lock") // The file itself is replaced by each save.
+	if locked, err := lock.TryLock(); err != nil {
+		return fmt.Errorf("locking the hourly budget: %w", err)
+	} else if !locked {
+		return errors.New("another scan with --enforce is running against this Redis: wait for it to end")
+	}
+	a.paths, a.locks = append(a.paths, path), append(a.locks, lock)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var stored v1alpha1.Ledger
+	if err == nil {
+		err = json.Unmarshal(text, &stored)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the hourly budget in %s: %w; deleting that file refills the budget", path, err)
+	}
+	a.Ledger = larger(a.Ledger, stored, time.Now())
+	return nil
+}
+
+// larger returns a with whatever more b has spent, dated as b's last change. The two mostly record the
+// same changes, so their sum would count those twice.
+func larger(a, b v1alpha1.Ledger, now time.Time) v1alpha1.Ledger {
+	aUnlinks, aRepairs := a.Spent(now)
+	bUnlinks, bRepairs := b.Spent(now)
+	switch {
+	case aUnlinks >= bUnlinks && aRepairs >= bRepairs:
+		return a
+	case bUnlinks >= aUnlinks && bRepairs >= aRepairs:
+		return b
+	}
+	return a.With(b.Entries[len(b.Entries)-1].Time.Time, max(bUnlinks-aUnlinks, 0), max(bRepairs-aRepairs, 0))
+}
+
+// Save stores a ledger under every name, in files that a crash leaves whole.
+func (a *Account) Save(_ context.Context, ledger v1alpha1.Ledger) error {
+	text, err := json.Marshal(ledger)
+	if err != nil {
+		return err
+	}
+	for _, path := range a.paths {
+		if err := renameio.WriteFile(path, text, 0o600); err != nil {
+			return fmt.Errorf("saving the hourly budget: %w", err)
+		}
+	}
+	return nil
+}
+
+// Close releases the locks.
+func (a *Account) Close() error {
+	var errs []error
+	for _, lock := range a.locks {
+		errs = append(errs, lock.Unlock())
+	}
+	return errors.Join(errs...)
+}

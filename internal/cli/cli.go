@@ -1,0 +1,84 @@
+// Package cli holds the commands of cacheguard: scan, suggest and validate.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"cacheguard.dev/cacheguard/internal/cli/plugin"
+	"cacheguard.dev/cacheguard/internal/cli/terminal"
+	"cacheguard.dev/cacheguard/internal/version"
+)
+
+const (
+	exitRefused       = 1
+	exitCouldNotCheck = 2
+)
+
+// exit ends a command with a status of its own. It prints err, unless that is nil.
+type exit struct {
+	status int
+	err    error
+}
+
+func (e *exit) Error() string { return fmt.Sprintf("exit status %d", e.status) }
+
+// Main runs the command that args give, the program's name first, and returns the exit status.
+func Main(args []string) int {
+	program := strings.TrimSuffix(filepath.Base(args[0]), ".exe")
+	root, args, status := newRoot(), args[1:], exitCouldNotCheck
+	if strings.HasPrefix(program, "kubectl") {
+		root, status = plugin.Command(), exitRefused
+	}
+	if strings.HasPrefix(program, "kubectl_complete") { // The name by which kubectl asks a plugin for completions.
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
+	root.Version, root.SilenceErrors, root.SilenceUsage = version.Version, true, true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.SetArgs(args)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal ends the program at once.
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if own, ok := errors.AsType[*exit](err); ok {
+		status, err = own.status, own.err
+	}
+	if err != nil {
+		terminal.New(os.Stderr).Error(err)
+	}
+	return status
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "cacheguard",
+		Short: "Find big keys, hot keys, missing TTLs and mass expiry in Redis, and deal with them by policy",
+		Example: `  cacheguard scan --redis redis://localhost:6379
+  cacheguard suggest --redis redis://localhost:6379 > guard.yaml
+  cacheguard scan -f guard.yaml`,
+	}
+	root.AddCommand(scanCommand(), suggestCommand(), validateCommand())
+	return root
+}
+
+// noArguments is cobra.NoArgs without the echo: a stray argument is often a URL with its password.
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes only flags, such as --redis URL and -f FILE; see %s --help", cmd.Name(), cmd.CommandPath())
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+// Package phrase puts a scan's result into words, so that the terminal, the page and the JSON say the same.
+package phrase
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace"
+)
+
+// Scan is a scan's result with its conclusions. It is what -o json prints.
+type Scan struct {
+	// Redis is the URL that was scanned, without credentials.
+	Redis   string  `json:"redis"`
+	Verdict Verdict `json:"verdict"`
+	*keyspace.Result
+	// NextSteps says what to do about the findings that remain.
+	NextSteps []string `json:"nextSteps,omitempty"`
+}
+
+// Verdict is a report's conclusion, in the terms of a check.
+type Verdict struct {
+	Result  v1alpha1.CheckResult `json:"result"`
+	Reason  string               `json:"reason"`
+	Message string               `json:"message"`
+}
+
+// Describe concludes from the result of scanning url, with a manifest or with the default limits.
+func Describe(url string, result *keyspace.Result, withManifest bool) Scan {
+	verdict := keyspace.Judge(result.Report)
+	results := map[keyspace.Compliance]v1alpha1.CheckResult{
+		keyspace.Compliant: v1alpha1.CheckPassed, keyspace.FindingsRemain: v1alpha1.CheckFailed, keyspace.Unknown: v1alpha1.CheckUnknown,
+	}
+	return Scan{
+		Redis: url, Result: result, Verdict: Verdict{results[verdict.Compliance], verdict.Reason, verdict.Message},
+		NextSteps: nextSteps(result.Report, withManifest),
+	}
+}
+
+// Headline is the verdict in a few words.
+func (s Scan) Headline() string {
+	switch {
+	case !s.Complete:
+		return "Partial scan"
+	case s.Verdict.Result == v1alpha1.CheckFailed:
+		return "Not compliant"
+	case s.Verdict.Result == v1alpha1.CheckUnknown:
+		return "Could not check everything"
+	}
+	return "Compliant"
+}
+
+// Topology describes the servers: "version 8.8.0, 3 masters".
+func (s Scan) Topology() string {
+	var parts []string
+	for _, server := range s.Servers {
+		if version := "version " + server.Version; server.Version != "" && !slices.Contains(parts, version) {
+			parts = append(parts, version)
+		}
+	}
+	if len(s.Servers) > 1 {
+		parts = append(parts, Plural(int64(len(s.Servers)), "master"))
+	} else if len(s.Servers) == 1 && s.Servers[0].Replica {
+		parts = append(parts, "a replica")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Horizon is how far the expiry forecast reaches.
+func (s Scan) Horizon() time.Duration {
+	if len(s.Forecast) == 0 {
+		return 0
+	}
+	return time.Duration(int64(len(s.Forecast))*s.Forecast[0].Seconds) * time.Second
+}
+
+// Expiry sums up the forecast, or is empty if there is none.
+func (s Scan) Expiry() string {
+	if len(s.Forecast) == 0 {
+		return ""
+	}
+	var keys int64
+	for _, point := range s.Forecast {
+		keys += point.Keys
+	}
+	busiest := slices.MaxFunc(s.Forecast, func(a, b keyspace.ForecastPoint) int { return cmp.Compare(a.Peak, b.Peak) })
+	return fmt.Sprintf("%s due within %s; at most %s in one second, in about %s.",
+		Plural(keys, "key"), Span(s.Horizon()), Count(busiest.Peak), Span(busiest.Time.Sub(s.StartTime.Time)))
+}
+
+// Totals says what a scan covered and what it changed.
+func Totals(report v1alpha1.Report) string {
+	text := Plural(report.Keys, "key")
+	if report.Bytes > 0 {
+		text += ", " + Bytes(report.Bytes)
+	}
+	text += ", scanned in " + report.Duration.String() + "."
+	if report.Unlinked > 0 {
+		text += fmt.Sprintf(" Unlinked %s (%s).", Plural(report.Unlinked, "key"), Bytes(report.BytesFreed))
+	}
+	if report.Repaired > 0 {
+		text += " Repaired " + Count(report.Repaired) + " of the TTLs."
+	}
+	if report.DryRun {
+		text += " Dry run: nothing was changed."
+	}
+	return text
+}
+
+// PrefixName names a prefix, the empty one included.
+func PrefixName(prefix string) string { return cmp.Or(prefix, "(other keys)") }
+
+// WithoutTTL is the share of a prefix's keys that never expire, or "-" if their TTLs were not read.
+func WithoutTTL(prefix v1alpha1.PrefixReport) string {
+	if prefix.WithoutTTL == nil {
+		return "-"
+	}
+	return Percent(*prefix.WithoutTTL, prefix.Keys)
+}
+
+// Subject names what a finding is about: its key, or the prefix of an expiry cliff.
+func Subject(finding v1alpha1.Finding) string {
+	if finding.Kind == v1alpha1.KindExpiryCliff {
+		return PrefixName(finding.Prefix)
+	}
+	return finding.Key
+}
+
+// OnSeveralNodes reports whether it is worth naming each finding's node.
+func OnSeveralNodes(findings []v1alpha1.Finding) bool {
+	nodes := map[string]bool{"": true}
+	for _, finding := range findings {
+		nodes[finding.Node] = true
+	}
+	return len(nodes) > 2
+}
+
+// PermittedChanges says what a spec allows a scan to change.
+func PermittedChanges(spec v1alpha1.CacheGuardSpec) string {
+	var unlinked, repaired, sentences []string
+	for _, prefix := range spec.Prefixes {
+		if prefix.BigKey != nil && prefix.BigKey.Action == v1alpha1.ActionUnlink {
+			unlinked = append(unlinked, strconv.Quote(prefix.Prefix))
+		}
+		if prefix.TTL != nil && prefix.TTL.Action == v1alpha1.ActionRepair {
+			repaired = append(repaired, strconv.Quote(prefix.Prefix))
+		}
+	}
+	if len(unlinked) > 0 {
+		sentences = append(sentences, "It unlinks big keys under "+english.WordSeries(unlinked, "and")+".")
+	}
+	if len(repaired) > 0 {
+		sentences = append(sentences, "It repairs TTLs under "+english.WordSeries(repaired, "and")+".")
+	}
+	if len(sentences) == 0 || spec.Scan.DryRun {
+		return "It only reports: no scan changes a key."
+	}
+	return strings.Join(sentences, " ")
+}

@@ -1,0 +1,127 @@
+// Package starter writes a first manifest for a keyspace. It only reports, and its comments say what was seen.
+package starter
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"cacheguard.dev/cacheguard/api/manifest"
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/cli/phrase"
+	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/rule"
+	"cacheguard.dev/cacheguard/internal/redisconn"
+)
+
+const (
+	maxPrefixes = 40
+	// A prefix is taken for a cache, whose keys should all expire, if this share of them does.
+	cachePercent = 90
+	maxSizeLimit = 512 << 30
+	day          = 24 * time.Hour
+)
+
+// ttlLimits are the values that max is rounded up to.
+var ttlLimits = []time.Duration{time.Hour, 6 * time.Hour, day, 7 * day, 30 * day, 90 * day, 365 * day}
+
+// Manifest returns a valid manifest for the keys that profiles describe, largest prefix first.
+func Manifest(name string, settings redisconn.Settings, profiles []keyspace.Profile) ([]byte, error) {
+	var out bytes.Buffer
+	fmt.Fprintf(&out, `# A starter policy from cacheguard suggest. It only reports.
+# Try it with cacheguard scan -f FILE. To act on a prefix, add action: Unlink to its bigKey,
+# or base and action: Repair to its ttl.
+apiVersion: %s
+kind: %s
+metadata:
+  name: %s
+spec:
+`, v1alpha1.GroupVersion, v1alpha1.Kind, quote(name))
+	writeRedis(&out, name, settings)
+	written := 0
+	for _, profile := range profiles {
+		if profile.Prefix == "" || !utf8.ValidString(profile.Prefix) || written == maxPrefixes {
+			continue
+		}
+		if written++; written == 1 {
+			out.WriteString("  prefixes:\n")
+		}
+		writePrefix(&out, profile)
+	}
+	out.WriteString("  # hotKeys: {}  # Needs Redis 8.6; on other servers, {source: Monitor}.\n")
+	_, err := manifest.Read(bytes.NewReader(out.Bytes()))
+	return out.Bytes(), err
+}
+
+func writeRedis(out *bytes.Buffer, name string, s redisconn.Settings) {
+	var addresses []string
+	for _, addr := range s.Addresses {
+		addresses = append(addresses, quote(addr))
+	}
+	fmt.Fprintf(out, "  redis:\n    addresses: [%s]\n", strings.Join(addresses, ", "))
+	if s.Database != 0 {
+		fmt.Fprintf(out, "    database: %d\n", s.Database)
+	}
+	if s.Password != "" {
+		fmt.Fprintf(out, "    secretRef: %s  # For the operator. The CLI reads %s.\n", secretRef(name, "auth"), redisconn.PasswordEnv)
+	}
+	if s.TLS != nil {
+		var fields []string
+		if s.TLS.RootCAs != nil || len(s.TLS.Certificates) > 0 {
+			fields = append(fields, "secretRef: "+secretRef(name, "tls"))
+		}
+		if s.TLS.ServerName != "" {
+			fields = append(fields, "serverName: "+quote(s.TLS.ServerName))
+		}
+		fmt.Fprintf(out, "    tls: {%s}\n", strings.Join(fields, ", "))
+	}
+	if s.MasterName != "" {
+		fmt.Fprintf(out, "    sentinel:\n      masterName: %s\n", quote(s.MasterName))
+		if s.SentinelPassword != "" {
+			fmt.Fprintf(out, "      secretRef: %s\n", secretRef(name, "sentinel"))
+		}
+	}
+}
+
+func writePrefix(out *bytes.Buffer, p keyspace.Profile) {
+	seen := phrase.Plural(p.Keys, "key")
+	if p.Bytes > 0 {
+		seen += fmt.Sprintf(", %s, the largest %s", phrase.Bytes(p.Bytes), phrase.Bytes(p.MaxBytes))
+	}
+	fmt.Fprintf(out, "    - prefix: %s  # %s\n", quote(p.Prefix), seen)
+
+	defaults := rule.Rule{Limits: v1alpha1.DefaultBigKey()}
+	defaults.Limits.MaxUnlinkPercent = 1
+	if limits := defaults.Limits; defaults.LooksLikeTypo(p.BigKeys, p.Keys) && p.Bytes > 0 {
+		fmt.Fprintf(out, "      bigKey: {maxSize: %s}  # Large keys are usual here: %s exceed the default limits.\n",
+			v1alpha1.Size(min(2*p.P99Bytes, maxSizeLimit)), phrase.Percent(p.BigKeys, p.Keys))
+	} else {
+		fmt.Fprintf(out, "      bigKey: {maxStringSize: %s, maxHashFields: %d, maxElements: %d}\n",
+			limits.MaxStringSize, limits.MaxHashFields, limits.MaxElements)
+	}
+
+	expiring := phrase.Percent(p.WithTTL, p.Keys) + " have a TTL"
+	if p.WithTTL*100 < p.Keys*cachePercent {
+		fmt.Fprintf(out, "      # ttl: {}  # %s. Uncomment this if all should.\n", expiring)
+		return
+	}
+	fmt.Fprintf(out, "      ttl: {%s}  # %s, the longest %s.\n", ttlLimit(p.MaxTTL), expiring, phrase.Span(p.MaxTTL))
+}
+
+// ttlLimit leaves room above the longest TTL seen, which is what remained of a longer one.
+func ttlLimit(longest time.Duration) string {
+	for _, limit := range ttlLimits {
+		if longest <= limit/2 {
+			return "max: " + v1alpha1.Duration(limit).String()
+		}
+	}
+	return ""
+}
+
+func secretRef(name, suffix string) string { return "{name: " + quote(name+"-"+suffix) + "}" }
+
+// quote relies on Go's escapes for valid UTF-8 all being YAML's too.
+func quote(text string) string { return strconv.Quote(text) }
