@@ -1,0 +1,170 @@
+// Package scans runs each guard's scans on schedule, apart from the reconciler, and writes what they find to the
+// guard's status, events, log and metrics.
+//
+// Every guard has a worker of its own, so a Redis that is slow or silent delays no other guard.
+package scans
+
+import (
+	"context"
+	"log/slog"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/controllers/metrics"
+	"cacheguard.dev/cacheguard/controllers/secrets"
+	"cacheguard.dev/cacheguard/controllers/status"
+	"cacheguard.dev/cacheguard/internal/keyspace"
+)
+
+// When many scans fall due together, they start a few at a time, which bounds memory. A scan gives up its turn
+// after turnLength and runs on, so that long scans keep no short one waiting.
+const (
+	turns      = 16
+	turnLength = 500 * time.Millisecond
+)
+
+// Runner keeps one worker for each guard. It is a manager.Runnable, started on the leader alone.
+type Runner struct {
+	status  status.Writer
+	metrics *metrics.Metrics
+	log     *slog.Logger
+	leader  leadership
+	pacers  keyspace.Pacers
+	turns   chan struct{}
+	started chan struct{}
+	running sync.WaitGroup
+
+	lock    sync.Mutex
+	stopped bool
+	workers map[client.ObjectKey]*handle
+}
+
+// assignment is all that a worker is started with. If any of it changes, the worker is replaced.
+type assignment struct {
+	uid        types.UID
+	generation int64
+	secrets    secrets.Redis
+	secretsErr error
+}
+
+// handle is the runner's hold on a worker.
+type handle struct {
+	assignment
+	request string
+	wake    chan struct{}
+	stop    context.CancelCauseFunc
+	done    chan struct{}
+}
+
+// NewRunner returns a runner that works only while this process holds the lease. A lease with no namespace means
+// that there is no election.
+func NewRunner(writer status.Writer, meters *metrics.Metrics, lease client.ObjectKey, logger logr.Logger) *Runner {
+	return &Runner{
+		status: writer, metrics: meters, log: slog.New(logr.ToSlogHandler(logger)), leader: leadership{live: writer.Live, lease: lease},
+		turns: make(chan struct{}, turns), started: make(chan struct{}), workers: map[client.ObjectKey]*handle{},
+	}
+}
+
+// Start lets workers run until ctx ends, then waits for them to record what they changed.
+func (r *Runner) Start(ctx context.Context) error {
+	err := r.leader.begin(ctx)
+	if err == nil {
+		close(r.started)
+		<-ctx.Done()
+	}
+	r.lock.Lock()
+	r.stopped = true
+	for _, h := range r.workers {
+		h.stop(errShutdown)
+	}
+	r.lock.Unlock()
+	r.running.Wait()
+	return err
+}
+
+// Sync makes the guard's worker follow its present spec, Secrets and scan request. It does not wait.
+func (r *Runner) Sync(ctx context.Context, guard *v1alpha1.CacheGuard) {
+	wanted := assignment{uid: guard.UID, generation: guard.Generation}
+	wanted.secrets, wanted.secretsErr = secrets.ForScans(ctx, r.status.Client, guard)
+	key := client.ObjectKeyFromObject(guard)
+
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	current := r.workers[key]
+	switch {
+	case r.stopped:
+	case current == nil || !reflect.DeepEqual(current.assignment, wanted):
+		w := newWorker(r, key, wanted)
+		r.replace(key, &handle{assignment: wanted, request: scanRequest(guard), wake: w.wake}, errChanged, func(ctx context.Context) {
+			if current != nil && current.uid != wanted.uid {
+				r.metrics.Forget(key)
+			}
+			w.run(ctx)
+		})
+	case current.request != scanRequest(guard):
+		current.request = scanRequest(guard)
+		select {
+		case current.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Forget stops the worker of a deleted guard and removes its metrics. It does not wait.
+func (r *Runner) Forget(key client.ObjectKey) {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	if r.stopped || r.workers[key] == nil {
+		return
+	}
+	last := &handle{}
+	r.replace(key, last, status.ErrGone, func(context.Context) {
+		r.metrics.Forget(key)
+		r.lock.Lock()
+		defer r.lock.Unlock()
+		if r.workers[key] == last {
+			delete(r.workers, key)
+		}
+	})
+}
+
+// replace stops what runs for a guard, and runs work once that has ended, so that one guard never has two scans.
+func (r *Runner) replace(key client.ObjectKey, next *handle, cause error, work func(context.Context)) {
+	previous := r.workers[key]
+	if previous != nil {
+		previous.stop(cause)
+	}
+	ctx, stop := context.WithCancelCause(context.Background())
+	next.stop, next.done = stop, make(chan struct{})
+	r.workers[key] = next
+	r.running.Go(func() {
+		defer close(next.done)
+		defer stop(nil)
+		if previous != nil {
+			<-previous.done
+		}
+		select {
+		case <-r.started:
+		case <-ctx.Done():
+		}
+		work(ctx)
+	})
+}
+
+// takeTurn waits for a turn to start a scan, and returns the function that ends it.
+func (r *Runner) takeTurn(ctx context.Context) (func(), error) {
+	select {
+	case r.turns <- struct{}{}:
+		end := sync.OnceFunc(func() { <-r.turns })
+		time.AfterFunc(turnLength, end)
+		return end, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}

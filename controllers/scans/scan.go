@@ -1,0 +1,176 @@
+package scans
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/controllers/metrics"
+	"cacheguard.dev/cacheguard/controllers/peers"
+	"cacheguard.dev/cacheguard/internal/keyspace"
+)
+
+// A scan's progress is written after firstProgress, and then ever less often, down to once in slowestProgress.
+const (
+	firstProgress   = 3 * time.Second
+	slowestProgress = 30 * time.Second
+)
+
+// outcome is what one scan, full or early, came to.
+type outcome struct {
+	*keyspace.Result
+	scope string
+	err   error
+	// unlinks holds the first few of its deletions. An early scan's Result also counts those of earlier scans.
+	unlinks              []v1alpha1.Unlink
+	unlinked, bytesFreed int64
+}
+
+func (o *outcome) repaired() int64 {
+	if o.scope == metrics.ScopeEarly {
+		return 0
+	}
+	return o.Repaired
+}
+
+func (o *outcome) result() string {
+	switch {
+	case o.err == nil:
+		return metrics.ResultComplete
+	case interrupted(o.err):
+		return metrics.ResultInterrupted
+	default:
+		return metrics.ResultFailed
+	}
+}
+
+func (w *worker) fullScan(ctx context.Context) error {
+	w.warning.stop()
+	o, err := w.scan(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if interrupted(o.err) {
+		return errors.Join(o.err, w.conclude(ctx, o))
+	}
+	rest := w.guard.Spec.Scan.Interval.Std()
+	if o.err == nil {
+		w.scanFailures = 0
+		w.warning.start(ctx, w.settings, o.Result)
+	} else {
+		w.scanFailures++
+		rest = min(rest, backoff(w.scanFailures))
+	}
+	w.due = time.Now().Add(rest)
+	recordFullScan(w.guard, o.Report, w.request, w.due)
+	return w.conclude(ctx, o)
+}
+
+// earlyScan amends the last report. It moves neither the schedule nor Scanned, and if it fails the report stands.
+func (w *worker) earlyScan(ctx context.Context, growth *keyspace.Growth) error {
+	last := w.warning.last
+	o, err := w.scan(ctx, growth)
+	if err != nil {
+		w.warning.start(ctx, w.settings, last)
+		return err
+	}
+	if o.err != nil {
+		// Until the next full scan: a cause that lasts would otherwise start one early scan after another.
+		w.warning.stop()
+		return w.conclude(ctx, o)
+	}
+	w.warning.start(ctx, w.settings, o.Result)
+	if equality.Semantic.DeepEqual(last.Report, o.Report) {
+		w.runner.metrics.Scanned(w.key, o.scope, o.result(), 0)
+		return nil
+	}
+	recordReport(w.guard, o.Report)
+	return w.conclude(ctx, o)
+}
+
+// scan runs one scan. Its error says why it did not start; the outcome's says why it did not finish.
+func (w *worker) scan(ctx context.Context, growth *keyspace.Growth) (*outcome, error) {
+	endTurn, err := w.runner.takeTurn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer endTurn()
+	foreign, err := peers.Prefixes(ctx, w.runner.status.Client, w.guard)
+	if err != nil {
+		return nil, err
+	}
+	o := &outcome{scope: metrics.ScopeFull}
+	if growth != nil {
+		o.scope = metrics.ScopeEarly
+	}
+	var progress atomic.Pointer[keyspace.Progress]
+	options := keyspace.Options{
+		Logger: w.log, Pacers: &w.runner.pacers, Foreign: foreign, Growth: growth,
+		Ledger: w.guard.Status.Ledger, SaveLedger: w.saveLedger,
+		BeforeChange: func(ctx context.Context) error { return w.mayChange(ctx, foreign) },
+		OnUnlink:     func(unlink v1alpha1.Unlink) { w.noteUnlink(o, unlink) },
+		OnProgress:   func(p keyspace.Progress) { progress.Store(&p) },
+	}
+	if last := w.guard.Status.LastScan; last != nil {
+		options.SlowSince = last.StartTime.Time
+	}
+	stopReporting := w.reportProgress(ctx, &progress)
+	o.Result, o.err = keyspace.Scan(ctx, w.settings, w.guard.Spec, options)
+	stopReporting()
+	if o.err != nil && ctx.Err() != nil {
+		o.err = context.Cause(ctx)
+	}
+	return o, nil
+}
+
+func (w *worker) noteUnlink(o *outcome, unlink v1alpha1.Unlink) {
+	o.unlinked, o.bytesFreed = o.unlinked+1, o.bytesFreed+unlink.Bytes
+	if len(o.unlinks) < namedKeys {
+		o.unlinks = append(o.unlinks, unlink)
+	}
+	w.edit(func(s *v1alpha1.CacheGuardStatus) { recordUnlink(s, unlink) })
+	w.runner.metrics.Unlinked(w.key, unlink)
+}
+
+func (w *worker) saveLedger(ctx context.Context, ledger v1alpha1.Ledger) error {
+	swap := func(s *v1alpha1.CacheGuardStatus) { s.Ledger, ledger = ledger, s.Ledger }
+	w.edit(swap)
+	err := w.save(ctx)
+	if err != nil {
+		w.edit(swap)
+	}
+	return err
+}
+
+// reportProgress writes the latest progress now and then, until the function that it returns is called.
+func (w *worker) reportProgress(ctx context.Context, latest *atomic.Pointer[keyspace.Progress]) func() {
+	started, stop, done := metav1.Now(), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		for pause := firstProgress; ; pause = min(pause*3/2, slowestProgress) {
+			select {
+			case <-stop:
+				return
+			case <-time.After(pause):
+			}
+			if p := latest.Load(); p != nil {
+				w.edit(func(s *v1alpha1.CacheGuardStatus) {
+					s.Progress = &v1alpha1.Progress{StartTime: started, Step: string(p.Phase), Done: p.Done, Total: p.Total}
+				})
+				if err := w.save(ctx); err != nil {
+					w.log.Warn("Could not report a scan's progress", "error", err.Error())
+				}
+			}
+		}
+	}()
+	return func() {
+		close(stop)
+		<-done
+		w.guard.Status.Progress = nil
+	}
+}

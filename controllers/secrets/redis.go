@@ -1,0 +1,100 @@
+package secrets
+
+import (
+	"cmp"
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/controllers/status"
+	"cacheguard.dev/cacheguard/internal/redisconn"
+)
+
+// Redis holds all that Secrets add to a connection.
+type Redis struct {
+	Username, Password                 Value
+	SentinelUsername, SentinelPassword Value
+	CA, Cert, Key                      Value
+}
+
+// ForScans reads what the operator connects with.
+func ForScans(ctx context.Context, c client.Reader, guard *v1alpha1.CacheGuard) (Redis, error) {
+	return readRedis(ctx, c, guard, guard.Spec.Redis.SecretRef, "spec.redis.secretRef")
+}
+
+// ForMall reads what the mall connects with.
+func ForMall(ctx context.Context, c client.Reader, guard *v1alpha1.CacheGuard) (Redis, error) {
+	if own := guard.Spec.Mall.RedisSecretRef; own != nil {
+		return readRedis(ctx, c, guard, own, "spec.mall.redisSecretRef")
+	}
+	return ForScans(ctx, c, guard)
+}
+
+// Settings joins these values with the guard's spec.
+func (r Redis) Settings(guard *v1alpha1.CacheGuard) (redisconn.Settings, error) {
+	s := redisconn.FromSpec(guard.Spec.Redis, guard.Namespace)
+	s.Username, s.Password = string(r.Username.Data), string(r.Password.Data)
+	s.SentinelUsername, s.SentinelPassword = string(r.SentinelUsername.Data), string(r.SentinelPassword.Data)
+	if s.TLS == nil {
+		return s, nil
+	}
+	var err error
+	if s.TLS, err = redisconn.TLSConfig(r.CA.Data, r.Cert.Data, r.Key.Data, s.TLS.ServerName); err != nil {
+		return s, status.Problemf(v1alpha1.ReasonSecretInvalid, "Correct Secret %q, named in spec.redis.tls.secretRef: %v",
+			guard.Spec.Redis.TLS.SecretRef.Name, err)
+	}
+	return s, nil
+}
+
+func readRedis(ctx context.Context, c client.Reader, guard *v1alpha1.CacheGuard, login *v1alpha1.CredentialsRef, field string) (r Redis, err error) {
+	spec := guard.Spec.Redis
+	if r.Username, r.Password, err = readLogin(ctx, c, guard.Namespace, login, field); err != nil {
+		return Redis{}, err
+	}
+	if spec.Sentinel != nil {
+		r.SentinelUsername, r.SentinelPassword, err = readLogin(ctx, c, guard.Namespace, spec.Sentinel.SecretRef, "spec.redis.sentinel.secretRef")
+		if err != nil {
+			return Redis{}, err
+		}
+	}
+	if spec.TLS == nil || spec.TLS.SecretRef == nil {
+		return r, nil
+	}
+	secret, err := read(ctx, c, guard.Namespace, *spec.TLS.SecretRef, "spec.redis.tls.secretRef")
+	if err != nil {
+		return Redis{}, err
+	}
+	r.CA, r.Cert, r.Key = filled(secret, corev1.ServiceAccountRootCAKey), filled(secret, corev1.TLSCertKey), filled(secret, corev1.TLSPrivateKeyKey)
+	if cmp.Or(r.CA.Key, r.Cert.Key, r.Key.Key) == "" {
+		return Redis{}, status.Problemf(v1alpha1.ReasonSecretInvalid,
+			"Secret %q holds no certificate; its keys are %s: add ca.crt, or tls.crt and tls.key, or all three", secret.Name, keysOf(secret))
+	}
+	_, err = r.Settings(guard)
+	return r, err
+}
+
+func readLogin(ctx context.Context, c client.Reader, namespace string, ref *v1alpha1.CredentialsRef, field string) (username, password Value, err error) {
+	if ref == nil {
+		return Value{}, Value{}, nil
+	}
+	secret, err := read(ctx, c, namespace, ref.SecretRef, field)
+	if err != nil {
+		return Value{}, Value{}, err
+	}
+	password, err = required(secret, ref.PasswordKey, "set "+field+".passwordKey")
+	if err != nil || ref.UsernameKey == "" {
+		return optional(secret, "username"), password, err
+	}
+	username, err = required(secret, ref.UsernameKey, "correct "+field+".usernameKey")
+	return username, password, err
+}
+
+// filled treats an empty key as absent: some issuers write an empty ca.crt.
+func filled(secret *corev1.Secret, key string) Value {
+	if len(secret.Data[key]) == 0 {
+		return Value{}
+	}
+	return optional(secret, key)
+}
