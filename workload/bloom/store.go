@@ -22,17 +22,17 @@ var (
 	//go:embed *.lua
 	sources embed.FS
 
-	checkScript   = script("check.lua")
-	addScript     = script("add.lua")
-	inspectScript = script("inspect.lua")
-	beginScript   = script("begin.lua")
-	uploadScript  = script("upload.lua")
-	finishScript  = script("finish.lua")
+	checkScript   = load("check.lua")
+	addScript     = load("add.lua")
+	inspectScript = load("inspect.lua")
+	beginScript   = load("begin.lua")
+	uploadScript  = load("upload.lua")
+	finishScript  = load("finish.lua")
 
 	errLeaseLost = errors.New("the rebuild's keys expired or were evicted")
 )
 
-func script(name string) *redis.Script {
+func load(name string) *redis.Script {
 	header, _ := sources.ReadFile("header.lua")
 	body, err := sources.ReadFile(name)
 	if err != nil {

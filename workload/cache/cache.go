@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/time/rate"
 )
 
 var (
@@ -59,6 +60,8 @@ type Cache[K ID, V any] struct {
 	watcher *watcher
 	journal journal[K]
 	metrics *metrics
+	// complaints keeps an outage from flooding the log.
+	complaints rate.Sometimes
 
 	ctx        context.Context
 	stop       context.CancelFunc
@@ -80,6 +83,7 @@ func New[K ID, V any](client redis.UniversalClient, config Config[K, V]) (*Cache
 	c := &Cache[K, V]{
 		config:     config,
 		store:      store[K]{client: client, prefix: config.Prefix, timeout: config.RedisTimeout},
+		complaints: rate.Sometimes{Interval: 10 * time.Second},
 		local:      newLocal[K, V](),
 		flights:    map[K]*flight[K, V]{},
 		refreshing: map[K]struct{}{},

@@ -132,6 +132,7 @@ func (c *Cache[K, V]) accept(j *job[K, V], reply stored, asked time.Duration) bo
 // bypass takes a job off Redis after a failed call. If Redis did not even answer, later reads skip it too.
 func (c *Cache[K, V]) bypass(ctx context.Context, j *job[K, V], err error) {
 	c.metrics.redisErrors.Inc()
+	c.complaints.Do(func() { c.config.Logger.Warn("A call to Redis failed, so a read did without it", "error", err) })
 	if !isReply(err) && ctx.Err() == nil {
 		j.link.distrust()
 	}

@@ -2,15 +2,23 @@ package cache_test
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/test/fixture"
 	"cacheguard.dev/cacheguard/workload/cache"
 )
+
+func connectAsShop(server *fixture.Redis) *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: server.Addr, Username: "shop", Password: "secret"})
+	DeferCleanup(client.Close)
+	return client
+}
 
 var _ = Describe("On every server", func() {
 	for _, flavor := range fixture.Flavors {
@@ -39,9 +47,7 @@ var _ = Describe("On every server", func() {
 
 	DescribeTable("follows them within a second without client tracking", func(rules ...string) {
 		server, db := startRedis(append([]string{"--user", "shop", "on", ">secret", "~*", "+@all"}, rules...)...), newDatabase()
-		client := redis.NewClient(&redis.Options{Addr: server.Addr, Username: "shop", Password: "secret"})
-		DeferCleanup(client.Close)
-		r := startReplica(client, db)
+		r := startReplica(connectAsShop(server), db)
 		Expect(r.metric("tracking")).To(BeZero())
 		Expect(r.change(1001, 101)).To(Succeed())
 		r.warm(1001)
@@ -53,6 +59,16 @@ var _ = Describe("On every server", func() {
 	},
 		Entry("where CLIENT and INFO are blocked", "&*", "-client", "-info"),
 		Entry("where the user may use no channel", "resetchannels"),
+	)
+
+	DescribeTable("serves from the database, and logs why, when a command that it needs is blocked", func(command, message string) {
+		server, log := startRedis("--user", "shop", "on", ">secret", "~*", "&*", "+@all", "-"+command), gbytes.NewBuffer()
+		r := startReplica(connectAsShop(server), newDatabase(), func(c *config) { c.Logger = slog.New(slog.NewTextHandler(log, nil)) })
+		Expect(r.price(1001)).To(Equal(100))
+		Eventually(log).Should(gbytes.Say(message))
+	},
+		Entry("PING", "ping", "NOPERM.*ping"),
+		Entry("scripts", "evalsha", "NOPERM.*evalsha"),
 	)
 
 	It("works across a Cluster's slots, whatever the ids hold", func() {

@@ -121,7 +121,7 @@ func (s *session) prepare(ctx context.Context, conn *redis.Conn) error {
 }
 
 func (s *session) receive(pubsub *redis.PubSub, beat func(time.Duration, bool)) error {
-	tracking := false
+	tracking, refusals := false, 0
 	for {
 		received, err := pubsub.ReceiveTimeout(s.ctx, silenceLimit)
 		switch {
@@ -129,7 +129,12 @@ func (s *session) receive(pubsub *redis.PubSub, beat func(time.Duration, bool)) 
 			return context.Cause(s.ctx)
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return err
-		case err != nil && !isReply(err):
+		case isReply(err):
+			// The two subscriptions are optional. Heartbeats are not.
+			if refusals++; refusals > 2 {
+				return err
+			}
+		case err != nil:
 			// The connection stands, so this is the report of a flush, whose null go-redis does not expect.
 			s.flushed()
 		}

@@ -144,19 +144,7 @@ func (r replica) warm(id int64) {
 
 // metric returns the sum of a counter or gauge over its labels.
 func (r replica) metric(name string) (sum float64) {
-	GinkgoHelper()
-	families, err := r.registry.Gather()
-	Expect(err).NotTo(HaveOccurred())
-	for _, family := range families {
-		if family.GetName() == "cacheguard_cache_"+name {
-			for _, m := range family.GetMetric() {
-				sum += m.GetCounter().GetValue() + m.GetGauge().GetValue()
-			}
-			return sum
-		}
-	}
-	Fail("there is no metric " + name)
-	return 0
+	return fixture.Metric(GinkgoTB(), r.registry, "cacheguard_cache_"+name)
 }
 
 // expectWithinASecond checks the promise on staleness for a change just made. A read that starts a

@@ -1,0 +1,215 @@
+package cache_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/test/fixture"
+	"cacheguard.dev/cacheguard/workload/cache"
+)
+
+var _ = Describe("Under faults", func() {
+	var server *fixture.Redis
+	var proxy *fixture.Proxy
+	var db *database
+	BeforeEach(func() {
+		server, db = startRedis(), newDatabase()
+		proxy = fixture.StartProxy(GinkgoTB(), server.Addr)
+	})
+
+	for fault, begin := range map[string]func(*fixture.Proxy){"partitioned": (*fixture.Proxy).Partition, "cut off": (*fixture.Proxy).Cut} {
+		It("a replica that is "+fault+" serves an old value for at most a second, and recovers", func() {
+			a, b := startReplica(connect(server.Addr), db), startReplica(connect(proxy.Addr), db, impatient)
+			b.warm(1001)
+			begin(proxy)
+			Expect(a.change(1001, 200)).To(Succeed())
+			expectWithinASecond(1001, 200, b)
+
+			By("hearing of no change at all")
+			Expect(a.change(1001, 300)).To(Succeed())
+			expectWithinASecond(1001, 300, b)
+
+			proxy.Heal()
+			Eventually(b.tier).WithArguments(int64(1001)).Should(Equal(cache.TierRedis))
+			Expect(b.price(1001)).To(Equal(300))
+		})
+	}
+
+	It("an invalidation that fails says so, and no replica reads the old value when Redis returns", func() {
+		a, b := startReplica(connect(proxy.Addr), db, impatient), startReplica(connect(proxy.Addr), db, impatient)
+		a.warm(1001)
+		b.warm(1001)
+		proxy.Cut()
+		Expect(a.change(1001, 200)).To(MatchError(ContainSubstring("invalidating")))
+		Expect(a.price(1001)).To(Equal(200))
+		Expect(a.metric("pending_invalidations")).To(Equal(1.0))
+		expectWithinASecond(1001, 200, b)
+		Expect(holds(server.Client, "product:1001")()).To(ContainSubstring(`"price":100`))
+
+		proxy.Heal()
+		Eventually(func() cache.Tier {
+			p, tier, err := b.Lookup(ctx, 1001)
+			Expect(p.Price, err).To(Equal(200))
+			return tier
+		}).Should(Equal(cache.TierRedis))
+		Eventually(a.metric).WithArguments("pending_invalidations").Should(BeZero())
+	})
+
+	It("an open breaker sends reads to the database and fails invalidations", func() {
+		client, breaker := spied(server.Addr)
+		r := startReplica(client, db)
+		r.warm(1001)
+		breaker.open.Store(true)
+		Expect(r.change(1001, 200)).To(MatchError(errOpen))
+		Expect(r.price(1001)).To(Equal(200))
+		Expect(r.price(7)).Error().To(MatchError(cache.ErrNotFound))
+		breaker.open.Store(false)
+		Eventually(holds(server.Client, "product:1001")).Should(BeEmpty())
+	})
+
+	It("a cache starts with Redis down, shares its loads, and uses Redis once it is up", func() {
+		proxy.Partition()
+		r, gate := startReplica(connect(proxy.Addr), db, impatient), db.holdNext()
+		first := r.priceLater(1001)
+		Eventually(gate.reached).Should(BeClosed())
+		second := r.priceLater(1001)
+		Consistently(db.queries.Load).Should(BeEquivalentTo(1))
+		close(gate.opened)
+		Eventually(first).Should(Receive(Equal(100)))
+		Eventually(second).Should(Receive(Equal(100)))
+		proxy.Heal()
+		Eventually(r.tier).WithArguments(int64(1001)).Should(Equal(cache.TierRedis))
+	})
+
+	It("a full Redis still serves what it holds and takes invalidations", func() {
+		r := startReplica(connect(server.Addr), db)
+		r.warm(1001)
+		Expect(server.Client.ConfigSet(ctx, "maxmemory", "1").Err()).To(Succeed())
+		Expect(r.price(7)).Error().To(MatchError(cache.ErrNotFound))
+		Expect(startReplica(connect(server.Addr), db).tier(1001)).To(Equal(cache.TierRedis))
+		Expect(r.change(1001, 200)).To(Succeed())
+		Expect(r.price(1001)).To(Equal(200))
+	})
+
+	It("a request for a lease that the network delayed cannot undo an invalidation", func() {
+		client, spy := spied(server.Addr)
+		r, gate := startReplica(client, db, with(cache.Options{LoadLease: time.Hour})), db.holdNext()
+		price := r.priceLater(1001)
+		Eventually(gate.reached).Should(BeClosed())
+		request := *spy.last.Load()
+		Expect(r.change(1001, 200)).To(Succeed())
+		Expect(server.Client.Do(ctx, request...).Text()).To(Equal(holds(server.Client, lease)()))
+		close(gate.opened)
+		Eventually(price).Should(Receive())
+		Expect(holds(server.Client, "product:1001")()).To(BeEmpty())
+	})
+
+	It("a frozen Cluster master takes only its own keys out of Redis", func() {
+		node := fixture.RedisConfig{Args: []string{"--cluster-node-timeout", "600000"}}
+		cluster := fixture.StartCluster(GinkgoTB(), node, node)
+		r, ids := startReplica(cluster.Client, db, impatient), db.stock(20)
+		var frozen, healthy int64
+		for _, id := range ids {
+			r.warm(id)
+			if holds(cluster.Masters[0].Client, fmt.Sprint("product:", id))() != "" {
+				frozen = id
+			} else {
+				healthy = id
+			}
+		}
+		cluster.Masters[0].Signal(syscall.SIGSTOP)
+		db.set(frozen, 200)
+		expectWithinASecond(frozen, 200, r)
+		Eventually(r.change).WithArguments(healthy, 300).Should(Succeed())
+		Eventually(r.tier).WithArguments(healthy).Should(Equal(cache.TierRedis))
+	})
+
+	It("lost replies and a flushed script cache cost no second query, and no wait for its own lease", func() {
+		r := startReplica(connect(proxy.Addr), db, with(cache.Options{LoadLease: time.Hour}))
+		Expect(r.price(7)).Error().To(MatchError(cache.ErrNotFound))
+		Expect(r.Invalidate(ctx, 7)).To(Succeed())
+
+		gate := db.holdNext()
+		proxy.LoseReply(lease)
+		price := r.priceLater(1001)
+		Eventually(gate.reached).Should(BeClosed())
+		proxy.LoseReply(lease)
+		close(gate.opened)
+		Eventually(price).Should(Receive(Equal(100)))
+		r.warm(1001)
+		Expect(db.queries.Load()).To(BeEquivalentTo(2))
+
+		proxy.LoseReply(lease)
+		Expect(r.change(1001, 200)).To(Succeed())
+		Expect(proxy.LostReplies()).To(Equal(3))
+		Expect(server.Client.ScriptFlush(ctx).Err()).To(Succeed())
+		Expect(r.price(1001)).To(Equal(200))
+		Expect(holds(server.Client, "product:1001")()).To(ContainSubstring("200"))
+	})
+})
+
+var _ = Describe("After a failover that loses an invalidation", func() {
+	// The writer ends before the failover, so the replay comes from a replica that only heard of the write.
+	// The write is "lost" by putting the old value back.
+	survive := func(client redis.UniversalClient, master, standby *fixture.Redis, failover func()) {
+		db := newDatabase()
+		writer, reader := startReplica(client, db), startReplica(client, db)
+		reader.warm(1001)
+		old := holds(master.Client, "product:1001")()
+		Expect(writer.change(1001, 200)).To(Succeed())
+		Eventually(reader.price).WithArguments(int64(1001)).Should(Equal(200))
+		writer.Close()
+		Expect(master.Client.Set(ctx, "product:1001", old, time.Hour).Err()).To(Succeed())
+		Eventually(reader.price).WithArguments(int64(1001)).Should(Equal(100))
+		Eventually(func() int64 { return standby.Client.DBSize(ctx).Val() }).Should(BeEquivalentTo(1))
+
+		failover()
+		Eventually(func() bool {
+			price, _ := reader.price(1001)
+			return price == 200 && holds(standby.Client, "product:1001")() == `{"id":1001,"price":200}`
+		}).Should(BeTrue())
+
+		By("following the new master's changes")
+		Eventually(reader.metric).WithArguments("tracking").Should(Equal(1.0))
+		reader.warm(1001)
+		Expect(standby.Client.Set(ctx, "product:1001", `{"price":300}`, time.Hour).Err()).To(Succeed())
+		Eventually(reader.price).WithArguments(int64(1001)).Should(Equal(300))
+	}
+
+	It("it is replayed on Sentinel", func() {
+		d := fixture.StartDeployment(GinkgoTB(), "sentinel")
+		survive(d.Client, d.Sentinel.Master, d.Sentinel.Replica, d.Sentinel.Failover)
+	})
+
+	It("it is replayed when the client moves on while the old master keeps answering", func() {
+		master := startRedis()
+		standby, current := master.StartReplica(fixture.RedisConfig{}), atomic.Pointer[fixture.Redis]{}
+		current.Store(master)
+		client := redis.NewClient(&redis.Options{Dialer: func(_ context.Context, network, _ string) (net.Conn, error) {
+			return net.Dial(network, current.Load().Addr)
+		}})
+		DeferCleanup(client.Close)
+		survive(client, master, standby, func() {
+			Expect(standby.Client.Do(ctx, "REPLICAOF", "NO", "ONE").Err()).To(Succeed())
+			current.Store(standby)
+			Expect(master.Client.ClientKillByFilter(ctx, "TYPE", "normal").Err()).To(Succeed())
+		})
+	})
+
+	It("it is replayed on Cluster", func() {
+		cluster := fixture.StartCluster(GinkgoTB(), fixture.RedisConfig{})
+		standby := cluster.StartReplica(cluster.Masters[0], fixture.RedisConfig{})
+		survive(cluster.Client, cluster.Masters[0], standby, func() {
+			cluster.Masters[0].Kill()
+			Expect(standby.Client.Do(ctx, "CLUSTER", "FAILOVER", "TAKEOVER").Err()).To(Succeed())
+		})
+	})
+})

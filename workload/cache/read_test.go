@@ -1,0 +1,267 @@
+package cache_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/goleak"
+
+	"cacheguard.dev/cacheguard/test/fixture"
+	"cacheguard.dev/cacheguard/workload/cache"
+)
+
+// spy is a hook that counts the pipelines sent, and refuses everything while open, as a breaker does.
+type spy struct {
+	pipelines atomic.Int64
+	last      atomic.Pointer[[]any]
+	open      atomic.Bool
+}
+
+var errOpen = errors.New("the breaker is open")
+
+func (s *spy) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (s *spy) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if s.open.Load() {
+			return errOpen
+		}
+		return next(ctx, cmd)
+	}
+}
+
+func (s *spy) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		if s.open.Load() {
+			return errOpen
+		}
+		if name := cmds[0].Name(); name == "get" || strings.HasPrefix(name, "eval") {
+			s.pipelines.Add(1)
+			s.last.Store(new(cmds[0].Args()))
+		}
+		return next(ctx, cmds)
+	}
+}
+
+func spied(addr string) (*redis.Client, *spy) {
+	client, s := connect(addr), &spy{}
+	client.AddHook(s)
+	return client, s
+}
+
+// stock creates products 0 to n-1, and returns their ids.
+func (db *database) stock(n int) (ids []int64) {
+	for id := range int64(n) {
+		db.set(id, int(id))
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+var _ = Describe("Reading", func() {
+	var server *fixture.Redis
+	var db *database
+	BeforeEach(func() { server, db = startRedis(), newDatabase() })
+
+	It("stores readable JSON and leaves no lease", func() {
+		db.rows.Store(int64(1001), product{1001, "<手机壳> & co", 2900})
+		Expect(startReplica(connect(server.Addr), db).price(1001)).To(Equal(2900))
+		Expect(server.Client.Get(ctx, "product:1001").Result()).To(Equal(`{"id":1001,"name":"<手机壳> & co","price":2900}`))
+		Expect(server.Client.Keys(ctx, "*").Result()).To(ConsistOf("product:1001"))
+	})
+
+	It("compresses values above 10 KiB, and no others", func() {
+		r := startReplica(connect(server.Addr), db)
+		for id, size := range []int{10 << 10, 10<<10 + 1} {
+			p := product{int64(id), strings.Repeat("x", size-len(`{"id":0,"name":"","price":1}`)), 1}
+			db.rows.Store(p.ID, p)
+			r.warm(p.ID)
+			Expect(r.Get(ctx, p.ID)).To(Equal(p))
+		}
+		Expect(holds(server.Client, "product:0")()).To(HaveLen(10 << 10))
+		Expect(len(holds(server.Client, "product:1")())).To(BeNumerically("<", 200))
+		Expect(db.queries.Load()).To(BeEquivalentTo(2))
+	})
+
+	DescribeTable("gives keys a TTL of base plus jitter", func(jitter, spread time.Duration) {
+		r := startReplica(connect(server.Addr), db, with(cache.Options{TTL: 100 * time.Hour, Jitter: jitter}))
+		Expect(r.GetMany(ctx, db.stock(200))).To(HaveLen(200))
+		shortest, longest := time.Duration(math.MaxInt64), time.Duration(0)
+		for id := range 200 {
+			ttl := server.Client.PTTL(ctx, fmt.Sprint("product:", id)).Val() - 100*time.Hour
+			shortest, longest = min(shortest, ttl), max(longest, ttl)
+		}
+		Expect(shortest).To(And(BeNumerically(">", -fixture.Patience), BeNumerically("<=", spread/4)))
+		Expect(longest).To(And(BeNumerically(">", spread*3/4-fixture.Patience), BeNumerically("<=", spread)))
+	},
+		Entry("a fifth of base by default", time.Duration(0), 20*time.Hour),
+		Entry("as set", 5*time.Hour, 5*time.Hour),
+		Entry("none when off", time.Duration(cache.Off), time.Duration(0)),
+	)
+
+	It("remembers an absent id, and serves it at once when it is created", func() {
+		r := startReplica(connect(server.Addr), db)
+		for range 3 {
+			Expect(r.price(7)).Error().To(MatchError(cache.ErrNotFound))
+		}
+		Expect(db.queries.Load()).To(BeEquivalentTo(1))
+		Expect(holds(server.Client, "product:7")()).To(Equal("__nil__"))
+		Expect(server.Client.PTTL(ctx, "product:7").Result()).To(And(BeNumerically(">", 0), BeNumerically("<=", 30*time.Second)))
+		Expect(r.change(7, 70)).To(Succeed())
+		Expect(r.price(7)).To(Equal(70))
+	})
+
+	It("neither loads nor writes an id that the filter rules out", func() {
+		r := startReplica(connect(server.Addr), db, func(c *config) {
+			c.Filter = func(_ context.Context, ids []int64) (may []bool) {
+				for _, id := range ids {
+					may = append(may, id == 1001)
+				}
+				return may
+			}
+		})
+		_, tier, err := r.Lookup(ctx, 7)
+		Expect(err).To(MatchError(cache.ErrNotFound))
+		Expect(tier).To(Equal(cache.TierFilter))
+		Expect(r.GetMany(ctx, []int64{7, 1001, 8})).To(And(HaveLen(1), HaveKey(int64(1001))))
+		Expect(db.queries.Load()).To(BeEquivalentTo(1))
+		Expect(server.Client.Keys(ctx, "*").Result()).To(ConsistOf("product:1001"))
+	})
+
+	It("reads a batch in a few pipelines and one query", func() {
+		client, spy := spied(server.Addr)
+		var batches atomic.Int64
+		r := startReplica(client, db, func(c *config) {
+			c.LoadMany = func(ctx context.Context, ids []int64) (map[int64]product, error) {
+				batches.Add(1)
+				found := map[int64]product{}
+				for _, id := range ids {
+					if p, err := db.load(ctx, id); err == nil {
+						found[id] = p
+					}
+				}
+				return found, nil
+			}
+			c.Options.LoadLease = time.Minute
+		})
+		ids := append(db.stock(300), 5, 5, -1)
+		for range 2 {
+			found, err := r.GetMany(ctx, ids)
+			Expect(found, err).To(And(HaveLen(300), HaveKeyWithValue(int64(299), product{ID: 299, Price: 299})))
+		}
+		Expect(batches.Load()).To(BeEquivalentTo(1))
+		Expect(db.queries.Load()).To(BeEquivalentTo(301))
+		Expect(spy.pipelines.Load()).To(BeNumerically("<=", 7))
+	})
+
+	DescribeTable("replaces what is not its own value", func(command ...any) {
+		Expect(server.Client.Do(ctx, command...).Err()).To(Succeed())
+		Expect(startReplica(connect(server.Addr), db).price(1001)).To(Equal(100))
+		Expect(holds(server.Client, "product:1001")()).To(MatchJSON(`{"id":1001,"price":100}`))
+	},
+		Entry("text", "SET", "product:1001", "hello"),
+		Entry("JSON of another shape", "SET", "product:1001", `{"price":"low"}`),
+		Entry("a broken compressed frame", "SET", "product:1001", "\x28\xb5\x2f\xfdxx"),
+		Entry("a hash", "HSET", "product:1001", "price", 1),
+	)
+
+	It("refreshes a busy key before it expires", func() {
+		r := startReplica(connect(server.Addr), db, with(cache.Options{TTL: time.Hour}))
+		Expect(r.price(1001)).To(Equal(100))
+		// Two seconds before the last fifth of its life, so that it is the in-process tier that notices.
+		Expect(server.Client.PExpire(ctx, "product:1001", 12*time.Minute+2*time.Second).Err()).To(Succeed())
+		db.set(1001, 101)
+		Eventually(func() int {
+			p, tier, err := r.Lookup(ctx, 1001)
+			Expect(tier, err).NotTo(Equal(cache.TierDatabase))
+			return p.Price
+		}).Should(Equal(101))
+		Expect(server.Client.PTTL(ctx, "product:1001").Result()).To(BeNumerically(">", 50*time.Minute))
+		Expect(db.queries.Load()).To(BeEquivalentTo(2))
+	})
+
+	It("serves hot keys with no allocation and no call to Redis", func() {
+		client, spy := spied(server.Addr)
+		r := startReplica(client, db)
+		r.warm(1001)
+		before := spy.pipelines.Load()
+		Expect(testing.AllocsPerRun(10_000, func() { _, _ = r.Get(ctx, 1001) })).To(BeZero())
+		Expect(spy.pipelines.Load() - before).To(BeNumerically("<", 10))
+		Expect(r.metric("reads_total")).To(BeNumerically(">", 10_000))
+	})
+
+	It("keeps the in-process tier within its size, which can change", func() {
+		r := startReplica(connect(server.Addr), db, with(cache.Options{LocalSize: 32 << 10}))
+		for ids, i := db.stock(600), 0; i < 3; i++ {
+			Expect(r.GetMany(ctx, ids)).To(HaveLen(600))
+		}
+		Expect(r.metric("local_bytes")).To(And(BeNumerically(">", 16<<10), BeNumerically("<=", 32<<10)))
+
+		Expect(r.SetOptions(cache.Options{LocalSize: cache.Off})).To(Succeed())
+		Expect(r.metric("local_bytes")).To(BeZero())
+		for range 5 {
+			Expect(r.tier(1)).To(Equal(cache.TierRedis))
+		}
+		Expect(r.SetOptions(cache.Options{})).To(Succeed())
+		r.warm(1)
+	})
+
+	It("names what is wrong with a value or an id", func() {
+		c, err := cache.New(connect(server.Addr), cache.Config[string, json.RawMessage]{
+			Prefix: "raw:", Load: func(_ context.Context, id string) (json.RawMessage, error) { return json.RawMessage(id), nil },
+		})
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(c.Close)
+		Expect(c.Get(ctx, "nonsense")).Error().To(MatchError(ContainSubstring(`encoding the value of "raw:nonsense"`)))
+		Expect(c.Get(ctx, strings.Repeat("1", 2000))).Error().To(MatchError(ContainSubstring("the limit is 1024")))
+		Expect(server.Client.DBSize(ctx).Result()).To(BeZero())
+	})
+
+	It("refuses bad settings, and keeps the good ones", func() {
+		client, registry := connect(server.Addr), prometheus.NewRegistry()
+		r := startReplica(client, db, func(c *config) { c.Registerer = registry })
+		for cause, bad := range map[string]config{
+			"Prefix":      {Prefix: "{a}:", Load: db.load},
+			"Load is":     {Prefix: "a:"},
+			"negative":    {Prefix: "a:", Load: db.load, LoadTimeout: -1},
+			"LoadLease":   {Prefix: "a:", Load: db.load, Options: cache.Options{LoadLease: time.Millisecond}},
+			"LocalSize":   {Prefix: "a:", Load: db.load, Options: cache.Options{LocalSize: -5}},
+			"registering": {Prefix: "product:", Load: db.load, Registerer: registry},
+		} {
+			Expect(cache.New(client, bad)).Error().To(MatchError(ContainSubstring(cause)))
+		}
+		lagging := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}, RouteRandomly: true})
+		DeferCleanup(lagging.Close)
+		Expect(cache.New(lagging, config{Prefix: "a:", Load: db.load})).Error().To(MatchError(ContainSubstring("replicas")))
+		Expect(r.SetOptions(cache.Options{TTL: -time.Second})).To(MatchError(ContainSubstring("TTL is -1s")))
+		r.warm(1001)
+	})
+
+	It("leaves nothing behind when closed in the middle of a load", func() {
+		client := connect(server.Addr)
+		Expect(client.Ping(ctx).Err()).To(Succeed())
+		before := goleak.IgnoreCurrent()
+		r, gate := startReplica(client, db), db.holdNext()
+		failed := make(chan error, 1)
+		go func() { _, err := r.price(1001); failed <- err }()
+		Eventually(gate.reached).Should(BeClosed())
+		r.Close()
+		Eventually(failed).Should(Receive(MatchError(context.Canceled)))
+		Expect(r.price(1001)).Error().To(MatchError(cache.ErrClosed))
+		Expect(r.Invalidate(ctx, 1001)).To(MatchError(cache.ErrClosed))
+		Expect(r.registry.Gather()).To(BeEmpty())
+		Expect(server.Client.DBSize(ctx).Result()).To(BeZero())
+		Eventually(func() error { return goleak.Find(before) }).Should(Succeed())
+	})
+})
