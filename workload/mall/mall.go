@@ -17,6 +17,7 @@ import (
 	"cacheguard.dev/cacheguard/workload/lock"
 	"cacheguard.dev/cacheguard/workload/mall/breaker"
 	"cacheguard.dev/cacheguard/workload/mall/catalog"
+	"cacheguard.dev/cacheguard/workload/mall/lab"
 	"cacheguard.dev/cacheguard/workload/mall/orders"
 	"cacheguard.dev/cacheguard/workload/mall/sales"
 	"cacheguard.dev/cacheguard/workload/mall/session"
@@ -78,6 +79,9 @@ func Start(ctx context.Context, options Options) (*Mall, error) {
 	options.Redis.AddHook(&m.breaker)
 	if err := m.assemble(db, options); err != nil {
 		return nil, errors.Join(err, db.Close())
+	}
+	if options.Demo {
+		m.parts.Lab = lab.New(lab.Options{Redis: options.Redis, Store: db, Catalog: m.parts.Catalog, Policy: options.Policy.Current, Logger: options.Logger})
 	}
 	m.Handler = web.New(m.parts)
 	m.startUpkeep(ctx, options)

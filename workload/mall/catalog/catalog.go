@@ -101,9 +101,6 @@ func (c *Catalog) GetMany(ctx context.Context, ids []int64) ([]Document, error) 
 // Key returns the key under which Redis caches a product.
 func (c *Catalog) Key(id int64) string { return c.config.Prefix + strconv.FormatInt(id, 10) }
 
-// Filter returns the catalogue's Bloom filter.
-func (c *Catalog) Filter() *bloom.Filter[int64] { return c.filter }
-
 // Queries returns how many queries for products this catalogue has sent to its source.
 func (c *Catalog) Queries() int64 { return c.queries.Load() }
 

@@ -6,6 +6,8 @@ info:
     A small shop on the CacheGuard packages. Every error is an RFC 9457 problem. Any route can answer 429,
     or 503 while the database is busy or a part that it needs is away; both carry Retry-After. Unknown
     fields and parameters are refused with 400, and a body above 16 KiB with 413.
+tags:
+  - {name: lab, description: "Served only in a demo, and not rate limited."}
 paths:
   /api/products:
     get:
@@ -269,11 +271,219 @@ paths:
                 required: [today, sevenDays]
                 properties: {today: {type: integer}, sevenDays: {type: integer}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/scenarios/penetration:
+    post:
+      summary: Read 100 absent ids
+      tags: [lab]
+      parameters: [{$ref: "#/components/parameters/naive"}]
+      responses:
+        "200":
+          description: What was measured.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Outcome"}]
+                properties:
+                  result:
+                    type: object
+                    additionalProperties: false
+                    required: [reads, queries, marker]
+                    properties:
+                      reads: {type: array, items: {type: object, properties: {id: {type: integer}, tier: {$ref: "#/components/schemas/Tier"}}}}
+                      queries: {type: integer}
+                      marker: {type: string, description: What Redis then holds for the deleted product.}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/scenarios/stampede:
+    post:
+      summary: Read one uncached product 20 times at once
+      tags: [lab]
+      parameters: [{$ref: "#/components/parameters/naive"}]
+      responses:
+        "200":
+          description: What was measured.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Outcome"}]
+                properties:
+                  result:
+                    type: object
+                    additionalProperties: false
+                    required: [reads, queries]
+                    properties:
+                      reads: {type: array, items: {$ref: "#/components/schemas/Span"}}
+                      queries: {type: array, items: {$ref: "#/components/schemas/Span"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/scenarios/avalanche:
+    post:
+      summary: Cache 20 keys at once, and read their TTLs in seconds
+      tags: [lab]
+      parameters: [{$ref: "#/components/parameters/naive"}]
+      responses:
+        "200":
+          description: What was measured.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Outcome"}]
+                properties:
+                  result:
+                    type: object
+                    additionalProperties: false
+                    required: [base, jitter, ttls]
+                    properties:
+                      base: {type: number}
+                      jitter: {type: number}
+                      ttls: {type: array, items: {type: number}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/scenarios/stock/race:
+    post:
+      summary: Send 20 buyers at 10 units
+      tags: [lab]
+      parameters: [{$ref: "#/components/parameters/naive"}]
+      responses:
+        "200":
+          description: What was measured.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Outcome"}]
+                properties:
+                  result:
+                    type: object
+                    additionalProperties: false
+                    required: [units, sold, served, left]
+                    properties:
+                      units: {type: integer}
+                      sold: {type: integer}
+                      served: {type: array, items: {type: boolean}}
+                      left: {type: integer}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/scenarios/rate-limit:
+    post:
+      summary: Send 70 requests at a limit of 60
+      tags: [lab]
+      parameters: [{$ref: "#/components/parameters/naive"}]
+      responses:
+        "200":
+          description: What was measured.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Outcome"}]
+                properties:
+                  result:
+                    type: object
+                    additionalProperties: false
+                    required: [limit, passed, refused, requests]
+                    properties:
+                      limit: {type: integer}
+                      passed: {type: integer}
+                      refused: {type: integer}
+                      requests: {type: array, items: {type: object, properties: {at: {type: number}, status: {type: integer}, retryAfter: {type: integer}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/scenarios/hot:
+    post:
+      summary: Read one key 500 times while MONITOR counts
+      tags: [lab]
+      parameters: [{$ref: "#/components/parameters/naive"}]
+      responses:
+        "200":
+          description: What was measured.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Outcome"}]
+                properties:
+                  result:
+                    type: object
+                    additionalProperties: false
+                    required: [tiers, keys]
+                    properties:
+                      tiers: {type: object, additionalProperties: {type: integer}}
+                      keys: {type: array, items: {type: object, properties: {key: {type: string}, requests: {type: integer}, hot: {type: boolean}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/scenarios/big-key:
+    post:
+      summary: Store 20,000 fields in one hash, or in 200
+      tags: [lab]
+      parameters: [{$ref: "#/components/parameters/naive"}]
+      responses:
+        "200":
+          description: What was measured.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Outcome"}]
+                properties:
+                  result:
+                    type: object
+                    additionalProperties: false
+                    required: [keys, total, largest, limit]
+                    properties:
+                      keys: {type: integer}
+                      total: {$ref: "#/components/schemas/HashSize"}
+                      largest: {$ref: "#/components/schemas/HashSize"}
+                      limit: {type: integer}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      summary: See which of those hashes remain
+      tags: [lab]
+      responses:
+        "200":
+          description: The big hash's TTL in seconds, 0 if it is gone, and the number of small ones.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [hashTTL, parts]
+                properties:
+                  hashTTL: {type: number}
+                  parts: {type: integer}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/scenarios/products:
+    get:
+      summary: Watch the first six products without touching their cache
+      tags: [lab]
+      responses:
+        "200":
+          description: Their stock and TTL in seconds, and this replica's product queries so far.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [items, queries]
+                properties:
+                  items: {type: array, items: {type: object, properties: {id: {type: integer}, stock: {type: integer}, ttl: {type: number}}}}
+                  queries: {type: integer}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/scenarios/products/{id}:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      summary: Read a product, and learn what answered
+      tags: [lab]
+      responses:
+        "200":
+          description: The product and its tier.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [product, tier, millis]
+                properties:
+                  product: {$ref: "#/components/schemas/Product"}
+                  tier: {$ref: "#/components/schemas/Tier"}
+                  millis: {type: number}
+        default: {$ref: "#/components/responses/Problem"}
 components:
   securitySchemes:
     admin: {type: http, scheme: bearer, description: The value of MALL_ADMIN_TOKEN. Not needed in a demo.}
     session: {type: apiKey, in: cookie, name: mall_session}
   parameters:
+    naive: {name: naive, in: query, description: True runs the wrong way., schema: {type: boolean, default: false}}
     id: {name: id, in: path, required: true, schema: {type: integer, format: int64}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
   responses:
@@ -293,6 +503,31 @@ components:
       description: What went wrong.
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
   schemas:
+    Tier: {type: string, enum: [local, redis, filter, database]}
+    Span:
+      description: Milliseconds from the start of a run.
+      type: object
+      additionalProperties: false
+      required: [start, end]
+      properties:
+        start: {type: number}
+        end: {type: number}
+    HashSize:
+      type: object
+      additionalProperties: false
+      required: [fields, bytes]
+      properties:
+        fields: {type: integer}
+        bytes: {type: integer}
+    Outcome:
+      type: object
+      additionalProperties: false
+      required: [naive, millis, result, check]
+      properties:
+        naive: {type: boolean}
+        millis: {type: number}
+        result: {type: object}
+        check: {type: array, items: {type: string}, description: redis-cli commands that show what the run left behind.}
     Name: {type: string, minLength: 1, maxLength: 200, description: Text with no control characters.}
     Price: {type: integer, format: int64, minimum: 0, maximum: 1000000000000}
     Units: {type: integer, minimum: 0, maximum: 1000000000}

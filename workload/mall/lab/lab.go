@@ -1,0 +1,163 @@
+// Package lab is the demo's browser page, and the scenarios behind it. Each scenario provokes one failure on the
+// real Redis and database, either the naive way or through the workload's packages, and returns what it measured.
+//
+// The naive code in this package is wrong on purpose. Scenarios read the catalogue but never change it, and
+// every key that they write expires.
+package lab
+
+import (
+	"context"
+	"crypto/rand"
+	"embed"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/workload/mall/breaker"
+	"cacheguard.dev/cacheguard/workload/mall/catalog"
+	"cacheguard.dev/cacheguard/workload/mall/store"
+	"cacheguard.dev/cacheguard/workload/mall/web"
+	"cacheguard.dev/cacheguard/workload/policy"
+)
+
+const (
+	// maxRuns and maxWait bound the load that the lab, which has no rate limit, can put on Redis and the database.
+	maxRuns, maxWait = 4, 5 * time.Second
+	runTimeout       = 20 * time.Second
+)
+
+//go:embed page
+var page embed.FS
+
+// Options hold the parts of the mall that the lab works on.
+type Options struct {
+	Redis   redis.UniversalClient
+	Store   *store.Store
+	Catalog *catalog.Catalog
+	// Policy returns the policy in force.
+	Policy func() *policy.Policy
+	Logger *slog.Logger
+}
+
+type lab struct {
+	Options
+	runs chan struct{}
+}
+
+var scenarios = map[string]func(*run, context.Context) (any, error){
+	"penetration": (*run).penetration,
+	"stampede":    (*run).stampede,
+	"avalanche":   (*run).avalanche,
+	"stock/race":  (*run).stockRace,
+	"rate-limit":  (*run).rateLimit,
+	"big-key":     (*run).bigKey,
+	"hot":         (*run).hotKey,
+}
+
+// refusal is a failure whose text the visitor may read.
+type refusal struct {
+	status int
+	detail string
+}
+
+func (r refusal) Error() string { return r.detail }
+
+// New returns the handler of / and of all below /lab/ and /api/scenarios/.
+func New(options Options) http.Handler {
+	l, mux := &lab{Options: options, runs: make(chan struct{}, maxRuns)}, http.NewServeMux()
+	for name, scenario := range scenarios {
+		mux.Handle("POST /api/scenarios/"+name, l.serve(func(request *http.Request) (any, error) { return l.start(request, scenario) }))
+	}
+	mux.Handle("GET /api/scenarios/big-key", l.serve(l.bigKeyState))
+	mux.Handle("GET /api/scenarios/products", l.serve(l.shelf))
+	mux.Handle("GET /api/scenarios/products/{id}", l.serve(l.readProduct))
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		web.WriteProblem(w, http.StatusNotFound, "the lab has no such method and path: /api/openapi.yaml lists them")
+	})
+	files, _ := fs.Sub(page, "page") // The name is valid.
+	mux.Handle("GET /{$}", servePage(files, ""))
+	mux.Handle("GET /lab/", servePage(files, "/lab"))
+	return mux
+}
+
+func servePage(files fs.FS, prefix string) http.HandlerFunc {
+	server := http.StripPrefix(prefix, http.FileServerFS(files))
+	return func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		server.ServeHTTP(w, request)
+	}
+}
+
+func (l *lab) serve(handle func(*http.Request) (any, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, request *http.Request) {
+		ctx, cancel := context.WithTimeout(request.Context(), runTimeout)
+		defer cancel()
+		body, err := handle(request.WithContext(ctx))
+		if err != nil {
+			refused := l.explain(request, err)
+			web.WriteProblem(w, refused.status, refused.detail)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Cache-Control", "no-store")
+		_ = json.NewEncoder(w).Encode(body) // Only a client that has gone makes this fail.
+	}
+}
+
+func (l *lab) explain(request *http.Request, err error) refusal {
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return refused
+	}
+	if reply, ok := errors.AsType[redis.Error](err); ok {
+		return refusal{http.StatusBadGateway, "Redis refused a command: " + reply.Error()}
+	}
+	if errors.Is(err, store.ErrBusy) || errors.Is(err, breaker.ErrOpen) {
+		return refusal{http.StatusServiceUnavailable, err.Error()}
+	}
+	// Other errors can name hosts and users.
+	if request.Context().Err() == nil {
+		l.Logger.Warn("A request to the lab failed", "route", request.Pattern, "error", err)
+	}
+	return refusal{http.StatusServiceUnavailable, "Redis or the database did not answer: try again"}
+}
+
+// outcome is the answer to a request for a scenario.
+type outcome struct {
+	Naive  bool    `json:"naive"`
+	Millis float64 `json:"millis"`
+	Result any     `json:"result"`
+	// Check holds redis-cli commands that show what the run left behind.
+	Check []string `json:"check"`
+}
+
+func (l *lab) start(request *http.Request, scenario func(*run, context.Context) (any, error)) (any, error) {
+	r := &run{Options: l.Options, id: strings.ToLower(rand.Text()[:8])}
+	switch request.URL.RawQuery {
+	case "naive=true":
+		r.naive = true
+	case "naive=false", "":
+	default:
+		return nil, refusal{http.StatusBadRequest, "the only parameter is naive, which is true or false"}
+	}
+	select {
+	case l.runs <- struct{}{}:
+		defer func() { <-l.runs }()
+	case <-time.After(maxWait):
+		return nil, refusal{http.StatusServiceUnavailable, "too many scenarios are running: try again"}
+	}
+	// The packages do without Redis when it is away, which would pass for a result.
+	if err := l.Redis.Ping(request.Context()).Err(); err != nil {
+		return nil, err
+	}
+	defer r.close()
+	r.began = time.Now()
+	result, err := scenario(r, request.Context())
+	return outcome{Naive: r.naive, Millis: r.elapsed(), Result: result, Check: r.check}, err
+}

@@ -1,0 +1,62 @@
+package lab
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"cacheguard.dev/cacheguard/workload/cache"
+	"cacheguard.dev/cacheguard/workload/mall/store"
+)
+
+const shelfSize = 6
+
+type shelfItem struct {
+	ID    int64 `json:"id"`
+	Stock int64 `json:"stock"`
+	// TTL is the seconds that the product has left in Redis, or 0 if it is not there.
+	TTL float64 `json:"ttl"`
+}
+
+// shelf shows the first products' live state without touching their cache, so the page can poll it.
+func (l *lab) shelf(request *http.Request) (any, error) {
+	ctx := request.Context()
+	ids, err := l.Store.ProductIDs(ctx, 0, shelfSize)
+	if err != nil {
+		return nil, err
+	}
+	items := make([]shelfItem, len(ids))
+	for i, id := range ids {
+		level, err := l.Store.Stock(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		items[i] = shelfItem{ID: id, Stock: level.Units}
+		if items[i].TTL, err = l.secondsLeft(ctx, l.Catalog.Key(id)); err != nil {
+			return nil, err
+		}
+	}
+	return map[string]any{"items": items, "queries": l.Catalog.Queries()}, nil
+}
+
+type productRead struct {
+	Product json.RawMessage `json:"product"`
+	Tier    cache.Tier      `json:"tier"`
+	Millis  float64         `json:"millis"`
+}
+
+// readProduct reads a product through the shop's own cache, and says what answered.
+func (l *lab) readProduct(request *http.Request) (any, error) {
+	id, err := strconv.ParseInt(request.PathValue("id"), 10, 64)
+	if err != nil {
+		return nil, refusal{http.StatusBadRequest, "the id must be a whole number"}
+	}
+	start := time.Now()
+	document, tier, err := l.Catalog.Lookup(request.Context(), id)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, refusal{http.StatusNotFound, "there is no product " + strconv.FormatInt(id, 10)}
+	}
+	return productRead{json.RawMessage(document), tier, time.Since(start).Seconds() * 1000}, err
+}

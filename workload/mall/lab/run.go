@@ -1,0 +1,164 @@
+package lab
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+
+	"cacheguard.dev/cacheguard/workload/cache"
+	"cacheguard.dev/cacheguard/workload/mall/store"
+)
+
+// keepFor is how long a run's keys stay for the visitor to look at.
+const keepFor = 5 * time.Minute
+
+// quiet is for parts that live for one run, whose starts and stops are no news.
+var quiet = slog.New(slog.DiscardHandler)
+
+// run is one side of one scenario. Its keys are its own, so runs do not disturb each other.
+type run struct {
+	Options
+	id      string
+	naive   bool
+	began   time.Time
+	check   []string
+	closers []func()
+
+	mu      sync.Mutex
+	queries []span
+}
+
+// span is a stretch of a run, in milliseconds from its start.
+type span struct {
+	Start float64 `json:"start"`
+	End   float64 `json:"end"`
+}
+
+type loader = func(ctx context.Context, id int64) (store.Product, error)
+
+// reader reads one product, and says what answered.
+type reader func(ctx context.Context, id int64) (store.Product, cache.Tier, error)
+
+func (r *run) elapsed() float64 { return float64(time.Since(r.began).Microseconds()) / 1000 }
+
+// key returns a key, or the prefix of some, that belongs to this run.
+func (r *run) key(name string) string { return "mall:lab:" + r.id + ":" + name }
+
+func keyOf(prefix string, id int64) string { return prefix + strconv.FormatInt(id, 10) }
+
+func (r *run) suggest(format string, args ...any) {
+	r.check = append(r.check, "redis-cli "+fmt.Sprintf(format, args...))
+}
+
+func (r *run) close() {
+	for _, closer := range slices.Backward(r.closers) {
+		closer()
+	}
+}
+
+// anyProduct returns the id of a product that exists.
+func (r *run) anyProduct(ctx context.Context) (int64, error) {
+	ids, err := r.Store.ProductIDs(ctx, 0, 1)
+	if err != nil {
+		return 0, err
+	}
+	if len(ids) == 0 {
+		return 0, refusal{http.StatusConflict, "the catalogue is empty: create a product first"}
+	}
+	return ids[0], nil
+}
+
+// query reads a product from the database, and records that it did.
+func (r *run) query(ctx context.Context, id int64) (store.Product, error) {
+	start := r.elapsed()
+	products, err := r.Store.Products(ctx, []int64{id})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.queries = append(r.queries, span{start, r.elapsed()})
+	if err != nil {
+		return store.Product{}, err
+	}
+	if len(products) == 0 {
+		return store.Product{}, cache.ErrNotFound
+	}
+	return products[0], nil
+}
+
+// sameProduct makes one query, and returns a loader that gives that product whatever id it is asked for.
+func (r *run) sameProduct(ctx context.Context) (loader, error) {
+	id, err := r.anyProduct(ctx)
+	if err != nil {
+		return nil, err
+	}
+	product, err := r.query(ctx, id)
+	return func(context.Context, int64) (store.Product, error) { return product, nil }, err
+}
+
+func (r *run) queriesSoFar() []span {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return append([]span{}, r.queries...)
+}
+
+// newCache starts a cache that lasts for the run.
+func (r *run) newCache(config cache.Config[int64, store.Product]) (*cache.Cache[int64, store.Product], error) {
+	config.RedisTimeout, config.Logger = runTimeout/2, quiet
+	c, err := cache.New(r.Redis, config)
+	if err == nil {
+		r.closers = append(r.closers, c.Close)
+	}
+	return c, err
+}
+
+// newReader returns what one replica reads products with: the textbook code, or the cache package.
+func (r *run) newReader(prefix string, filter func(context.Context, []int64) []bool) (reader, error) {
+	if r.naive {
+		return r.textbook(prefix, keepFor, r.query), nil
+	}
+	c, err := r.newCache(cache.Config[int64, store.Product]{
+		Prefix: prefix, Load: r.query, Filter: filter, Options: cache.Options{TTL: keepFor, NullTTL: keepFor, LocalSize: 1 << 20},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.Lookup, nil
+}
+
+// textbook is cache-aside as it is usually written: GET, and on a miss, query and SET. It remembers no
+// absence, shares no query, gives every key the same TTL and asks Redis every time.
+func (r *run) textbook(prefix string, ttl time.Duration, load loader) reader {
+	return func(ctx context.Context, id int64) (product store.Product, _ cache.Tier, _ error) {
+		stored, err := r.Redis.Get(ctx, keyOf(prefix, id)).Bytes()
+		if err == nil {
+			err = json.Unmarshal(stored, &product)
+		}
+		if !errors.Is(err, redis.Nil) {
+			return product, cache.TierRedis, err
+		}
+		if product, err = load(ctx, id); err != nil {
+			return product, cache.TierDatabase, err
+		}
+		stored, _ = json.Marshal(product) // A product holds nothing that can fail to encode.
+		return product, cache.TierDatabase, r.Redis.Set(ctx, keyOf(prefix, id), stored, ttl).Err()
+	}
+}
+
+// together calls work with 0 to n-1, at most atOnce at a time, and returns the first error.
+func together(ctx context.Context, n, atOnce int, work func(ctx context.Context, i int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
+	for i := range n {
+		group.Go(func() error { return work(ctx, i) })
+	}
+	return group.Wait()
+}
