@@ -51,7 +51,7 @@ type Config[K ID, V any] struct {
 	Logger *slog.Logger
 }
 
-// Off, as Options.Jitter or Options.LocalSize, turns that feature off, where zero means the default.
+// Off turns off Options.Jitter or Options.LocalSize, for which zero means the default.
 const Off = -1
 
 // Options are the settings that can change while a Cache runs. A zero field has its default.

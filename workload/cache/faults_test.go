@@ -78,9 +78,9 @@ var _ = Describe("Under faults", func() {
 	It("a cache starts with Redis down, shares its loads, and uses Redis once it is up", func() {
 		proxy.Partition()
 		r, gate := startReplica(connect(proxy.Addr), db, impatient), db.holdNext()
-		first := r.priceLater(1001)
+		first := r.priceLater()
 		Eventually(gate.reached).Should(BeClosed())
-		second := r.priceLater(1001)
+		second := r.priceLater()
 		Consistently(db.queries.Load).Should(BeEquivalentTo(1))
 		close(gate.opened)
 		Eventually(first).Should(Receive(Equal(100)))
@@ -102,7 +102,7 @@ var _ = Describe("Under faults", func() {
 	It("a request for a lease that the network delayed cannot undo an invalidation", func() {
 		client, spy := spied(server.Addr)
 		r, gate := startReplica(client, db, with(cache.Options{LoadLease: time.Hour})), db.holdNext()
-		price := r.priceLater(1001)
+		price := r.priceLater()
 		Eventually(gate.reached).Should(BeClosed())
 		request := *spy.last.Load()
 		Expect(r.change(1001, 200)).To(Succeed())
@@ -139,7 +139,7 @@ var _ = Describe("Under faults", func() {
 
 		gate := db.holdNext()
 		proxy.LoseReply(lease)
-		price := r.priceLater(1001)
+		price := r.priceLater()
 		Eventually(gate.reached).Should(BeClosed())
 		proxy.LoseReply(lease)
 		close(gate.opened)

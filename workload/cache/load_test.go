@@ -27,7 +27,7 @@ var _ = Describe("Loading", func() {
 		replicas, gate := []replica{a, b, startReplica(connect(server.Addr), db)}, db.holdNext()
 		var prices []<-chan int
 		for i := range 1000 {
-			prices = append(prices, replicas[i%3].priceLater(1001))
+			prices = append(prices, replicas[i%3].priceLater())
 		}
 		Eventually(gate.reached).Should(BeClosed())
 		close(gate.opened)
@@ -44,7 +44,7 @@ var _ = Describe("Loading", func() {
 		Eventually(gate.reached).Should(BeClosed())
 		var prices []<-chan int
 		for range 19 {
-			prices = append(prices, a.priceLater(1001))
+			prices = append(prices, a.priceLater())
 		}
 		cancel()
 		Eventually(failed).Should(Receive(MatchError(context.Canceled)))
@@ -58,7 +58,7 @@ var _ = Describe("Loading", func() {
 	for writer, pick := range map[string]func() replica{"the same": func() replica { return a }, "another": func() replica { return b }} {
 		It("never caches a load that a write through "+writer+" replica overtook", func() {
 			gate := db.holdNext()
-			old := a.priceLater(1001)
+			old := a.priceLater()
 			Eventually(gate.reached).Should(BeClosed())
 			Expect(pick().change(1001, 200)).To(Succeed())
 			close(gate.opened)
@@ -70,10 +70,10 @@ var _ = Describe("Loading", func() {
 
 		It("does not let a read after a write through "+writer+" replica join the older load", func() {
 			gate := db.holdNext()
-			old := a.priceLater(1001)
+			old := a.priceLater()
 			Eventually(gate.reached).Should(BeClosed())
 			Expect(pick().change(1001, 200)).To(Succeed())
-			Eventually(a.priceLater(1001)).Should(Receive(Equal(200)))
+			Eventually(a.priceLater()).Should(Receive(Equal(200)))
 			close(gate.opened)
 			Eventually(old).Should(Receive())
 			Expect(holds(server.Client, "product:1001")()).To(ContainSubstring("200"))
@@ -84,9 +84,9 @@ var _ = Describe("Loading", func() {
 	It("renews the lease of a load that outlasts it", func() {
 		Expect(a.SetOptions(cache.Options{LoadLease: 1500 * time.Millisecond})).To(Succeed())
 		gate := db.holdNext()
-		first := a.priceLater(1001)
+		first := a.priceLater()
 		Eventually(gate.reached).Should(BeClosed())
-		second := b.priceLater(1001)
+		second := b.priceLater()
 		Consistently(func() time.Duration { return server.Client.PTTL(ctx, lease).Val() }, 2*time.Second).Should(BeNumerically(">", 0))
 		close(gate.opened)
 		Eventually(first).Should(Receive(Equal(100)))
@@ -96,7 +96,7 @@ var _ = Describe("Loading", func() {
 
 	It("has one replica take over from a loader that died", func() {
 		Expect(server.Client.Set(ctx, lease, "a dead replica's", time.Hour).Err()).To(Succeed())
-		prices := []<-chan int{a.priceLater(1001), b.priceLater(1001)}
+		prices := []<-chan int{a.priceLater(), b.priceLater()}
 		Consistently(db.queries.Load).Should(BeZero())
 		Expect(server.Client.PExpire(ctx, lease, time.Millisecond).Err()).To(Succeed())
 		for _, price := range prices {
@@ -108,7 +108,7 @@ var _ = Describe("Loading", func() {
 	It("neither frees nor extends a lease that has passed to somebody else", func() {
 		Expect(a.SetOptions(cache.Options{LoadLease: 100 * time.Millisecond})).To(Succeed())
 		gate := db.holdNext()
-		price := a.priceLater(1001)
+		price := a.priceLater()
 		Eventually(gate.reached).Should(BeClosed())
 		Expect(server.Client.Set(ctx, lease, "a successor's", time.Hour).Err()).To(Succeed())
 		Consistently(func() time.Duration { return server.Client.PTTL(ctx, lease).Val() }, 200*time.Millisecond).Should(BeNumerically(">", time.Minute))

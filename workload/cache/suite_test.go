@@ -119,12 +119,12 @@ func (r replica) tier(id int64) cache.Tier {
 	return tier
 }
 
-// priceLater starts a read, and returns where its price will arrive.
-func (r replica) priceLater(id int64) <-chan int {
+// priceLater starts a read of product 1001, and returns where its price will arrive.
+func (r replica) priceLater() <-chan int {
 	prices := make(chan int, 1)
 	go func() {
 		defer GinkgoRecover()
-		price, err := r.price(id)
+		price, err := r.price(1001)
 		Expect(err).NotTo(HaveOccurred())
 		prices <- price
 	}()
