@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
@@ -63,13 +64,23 @@ func checkYAML(text []byte) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err == nil {
-			err = checkRepeats(&document)
-		}
 		if err != nil {
+			return withUsualCause(err)
+		}
+		if err := checkRepeats(&document); err != nil {
 			return err
 		}
 	}
+}
+
+func withUsualCause(err error) error {
+	switch {
+	case strings.Contains(err.Error(), "mapping values are not allowed"):
+		return fmt.Errorf(`%w (check the indentation, and quote a value that ends in a colon: prefix: "user:")`, err)
+	case strings.Contains(err.Error(), "cannot start any token"):
+		return fmt.Errorf("%w (indent with spaces, not tabs, and quote a value that starts with a symbol)", err)
+	}
+	return err
 }
 
 func checkRepeats(node *yaml.Node) error {

@@ -5,10 +5,10 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -62,12 +62,26 @@ func Read(r io.Reader) (*v1alpha1.CacheGuard, error) {
 	}
 	switch len(guards) {
 	case 0:
-		return nil, errors.New("no document has kind: " + v1alpha1.Kind)
+		return nil, noGuard(objects)
 	case 1:
 		return admit(guards[0])
 	default:
 		return nil, fmt.Errorf("there are %d guards (%s): keep one in the file", len(guards), strings.Join(names, ", "))
 	}
+}
+
+func noGuard(objects []map[string]any) error {
+	const named = 5
+	var kinds []string
+	for _, object := range objects {
+		if kind, ok := object["kind"].(string); ok && len(kinds) < named && !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	if len(kinds) == 0 {
+		return fmt.Errorf("no document has kind: %s", v1alpha1.Kind)
+	}
+	return fmt.Errorf("no document has kind: %s; there are %q", v1alpha1.Kind, kinds)
 }
 
 // Complete returns a spec that was built in Go with its defaults filled in, or the reason it is invalid.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -10,6 +11,9 @@ import (
 	"cacheguard.dev/cacheguard/internal/cli/terminal"
 	"cacheguard.dev/cacheguard/internal/keyspace"
 )
+
+// eraseLine also takes the ^C that a terminal echoes.
+const eraseLine = "\r\x1b[K"
 
 // progress draws a bar for each phase of a scan, if its file is a terminal. Log lines written through it
 // do not mix with the bar. A failure to draw is no reason to stop a scan.
@@ -30,6 +34,11 @@ func (p *progress) show(now keyspace.Progress) {
 	}
 	p.lock.Lock()
 	defer p.lock.Unlock()
+	if now.Done == 0 && now.Total == 0 { // Nothing to count, as while traffic is sampled.
+		fmt.Fprintf(p.file, "%s%s...", eraseLine, now.Phase)
+		p.phase, p.bar = now.Phase, nil
+		return
+	}
 	total := int64(-1) // A spinner.
 	if now.Total > 0 {
 		total = max(now.Total, now.Done+1) // The total is an estimate, and a bar that is full stops for good.
@@ -62,7 +71,7 @@ func (p *progress) clear() {
 }
 
 func (p *progress) erase() {
-	if p.bar != nil {
-		_, _ = p.file.WriteString("\r\x1b[K") // The whole line, with the ^C that the terminal echoes.
+	if p.phase != "" {
+		fmt.Fprint(p.file, eraseLine)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -82,7 +84,10 @@ func (f *scanFlags) run(cmd *cobra.Command) error {
 		options.Ledger, options.SaveLedger = account.Ledger, account.Save
 		options.Logger = slog.New(slog.NewTextHandler(bar, nil))
 	}
-	result, scanErr := keyspace.Scan(cmd.Context(), settings, guard.Spec, options)
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // The first signal ends the scan with a report; a second ends the program.
+	result, scanErr := keyspace.Scan(ctx, settings, guard.Spec, options)
 	bar.clear()
 
 	scan := phrase.Describe(settings.URL(), result, f.file != "")

@@ -2,6 +2,7 @@ package page
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -9,11 +10,11 @@ import (
 	"cacheguard.dev/cacheguard/internal/cli/phrase"
 )
 
-const maxTicks = 6
+const maxTicks = 8
 
 var tickSteps = []time.Duration{
-	time.Second, 5 * time.Second, 15 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute,
-	time.Hour, 4 * time.Hour, 24 * time.Hour, 7 * 24 * time.Hour,
+	time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute,
+	30 * time.Minute, time.Hour, 3 * time.Hour, 12 * time.Hour, 24 * time.Hour, 7 * 24 * time.Hour,
 }
 
 // chart is the expiry forecast: for each step, the keys due in its busiest second. A cliff is a matter
@@ -25,7 +26,7 @@ type chart struct {
 }
 
 type bar struct {
-	// Height is in percent of the highest.
+	// Height is in percent, on a square-root scale so that ordinary expiry shows beside a cliff.
 	Height float64
 	Title  string
 	Cliff  bool
@@ -48,7 +49,7 @@ func forecastChart(scan phrase.Scan) *chart {
 	for _, point := range scan.Forecast {
 		step := time.Duration(point.Seconds) * time.Second
 		c.Bars = append(c.Bars, bar{
-			Height: 100 * float64(point.Peak) / float64(c.Highest),
+			Height: 100 * math.Sqrt(float64(point.Peak)/float64(c.Highest)),
 			Title: fmt.Sprintf("%s due in the %s from %s; at most %s in one second",
 				phrase.Plural(point.Keys, "key"), v1alpha1.Duration(step), phrase.Moment(point.Time), phrase.Count(point.Peak)),
 			Cliff: slices.ContainsFunc(scan.Findings, func(f v1alpha1.Finding) bool {

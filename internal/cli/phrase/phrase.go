@@ -57,12 +57,12 @@ func (s Scan) Headline() string {
 	return "Compliant"
 }
 
-// Topology describes the servers: "version 8.8.0, 3 masters".
+// Topology describes the servers: "redis 8.8.0, 3 masters".
 func (s Scan) Topology() string {
 	var parts []string
 	for _, server := range s.Servers {
-		if version := "version " + server.Version; server.Version != "" && !slices.Contains(parts, version) {
-			parts = append(parts, version)
+		if server.Version != "" && !slices.Contains(parts, server.Version) {
+			parts = append(parts, server.Version)
 		}
 	}
 	if len(s.Servers) > 1 {
@@ -91,8 +91,12 @@ func (s Scan) Expiry() string {
 		keys += point.Keys
 	}
 	busiest := slices.MaxFunc(s.Forecast, func(a, b keyspace.ForecastPoint) int { return cmp.Compare(a.Peak, b.Peak) })
-	return fmt.Sprintf("%s due within %s; at most %s in one second, in about %s.",
+	text := fmt.Sprintf("%s due within %s; at most %s in one second, in about %s.",
 		Plural(keys, "key"), Span(s.Horizon()), Count(busiest.Peak), Span(busiest.Time.Sub(s.StartTime.Time)))
+	if s.Repaired > 0 {
+		return "Before the repairs: " + text
+	}
+	return text
 }
 
 // Totals says what a scan covered and what it changed.
@@ -128,7 +132,7 @@ func WithoutTTL(prefix v1alpha1.PrefixReport) string {
 // Subject names what a finding is about: its key, or the prefix of an expiry cliff.
 func Subject(finding v1alpha1.Finding) string {
 	if finding.Kind == v1alpha1.KindExpiryCliff {
-		return PrefixName(finding.Prefix)
+		return cmp.Or(finding.Prefix, "(no declared prefix)")
 	}
 	return finding.Key
 }

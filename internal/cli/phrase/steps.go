@@ -76,5 +76,8 @@ func nextSteps(report v1alpha1.Report, withManifest bool) []string {
 		steps = append(steps, fmt.Sprintf("No TTL on %s (%s): where a prefix is a cache, write its keys with SET ... EX.",
 			Plural(lasting, "key"), Percent(lasting, report.Keys)))
 	}
+	if !slices.ContainsFunc(report.Checks, func(check v1alpha1.Check) bool { return check.Name == v1alpha1.CheckHotKeys }) {
+		steps = append(steps, "Hot keys were not looked for: add --hot-keys auto on Redis 8.6 or later, else --hot-keys monitor.")
+	}
 	return append(steps, "These are the default limits. cacheguard suggest writes a policy for these prefixes, to edit and pass with -f.")
 }

@@ -65,6 +65,9 @@ func writeRedis(out *bytes.Buffer, name string, s redisconn.Settings) {
 	if s.Database != 0 {
 		fmt.Fprintf(out, "    database: %d\n", s.Database)
 	}
+	if s.Timeout > redisconn.DefaultTimeout {
+		fmt.Fprintf(out, "    timeout: %s\n", v1alpha1.Duration(min(s.Timeout, time.Minute)))
+	}
 	if s.Password != "" {
 		fmt.Fprintf(out, "    secretRef: %s  # For the operator. The CLI reads %s.\n", secretRef(name, "auth"), redisconn.PasswordEnv)
 	}

@@ -4,6 +4,7 @@ package terminal
 
 import (
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -54,10 +55,13 @@ func New(file *os.File) *Printer {
 	return p
 }
 
+// userInfo matches the credentials of a URL, which an error echoes when the URL was given in the wrong place.
+var userInfo = regexp.MustCompile(`://\S*@`)
+
 // Error prints an error, a line for each of its lines.
 func (p *Printer) Error(err error) {
 	lead := p.paint(bad, "error:") + " "
-	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
+	for line := range strings.SplitSeq(userInfo.ReplaceAllString(strings.TrimSpace(err.Error()), "://***@"), "\n") {
 		p.text.WriteString(lead + inert(line) + "\n")
 		lead = indent
 	}

@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-const (
-	// A longer cell gets a line of its own, so that a key can be copied whole and widens no column.
-	widestCell = 40
-	// With less room than this, a row's note goes below it.
-	narrowestNote = 28
-)
+// With less room than this, a row's note goes below it.
+const narrowestNote = 24
+
+// widestCell is the most that a cell widens its column. A longer one gets a line of its own, so that a key
+// can still be copied whole.
+func (p *Printer) widestCell() int { return min(max(p.width/4, 20), 48) }
 
 type cell struct {
 	text  string
@@ -51,7 +51,7 @@ func (p *Printer) table(rows []row) {
 	widths := make([]int, len(rows[0].cells))
 	for _, r := range rows {
 		for i, c := range r.cells {
-			if width(c.text) <= widestCell {
+			if width(c.text) <= p.widestCell() {
 				widths[i] = max(widths[i], width(c.text))
 			}
 		}
@@ -64,7 +64,7 @@ func (p *Printer) table(rows []row) {
 func (p *Printer) row(r row, widths []int) {
 	line, used := indent, len(indent)
 	for i, c := range r.cells {
-		if width(c.text) > widestCell {
+		if width(c.text) > p.widestCell() {
 			p.text.WriteString(indent + p.paint(c.tone, c.text) + "\n")
 			c.text = ""
 		}
