@@ -21,6 +21,7 @@ demo-down: ## Remove the demo's cluster
 build: ## Build manager, cacheguard, kubectl-cacheguard and mall into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 	ln -sf cacheguard bin/kubectl-cacheguard
+	ln -sf cacheguard bin/kubectl_complete-cacheguard
 
 image-programs:
 	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/image/ ./cmd/manager ./cmd/mall

@@ -19,9 +19,10 @@ bin/tools/helm/bin/helm package "$work/chart" --version "$VERSION" --app-version
 
 cp LICENSE "$work/"
 ln -s cacheguard "$work/kubectl-cacheguard"
+ln -s cacheguard "$work/kubectl_complete-cacheguard"
 for platform in $PLATFORMS; do
   GOOS=${platform%/*} GOARCH=${platform#*/} go build -ldflags "$LDFLAGS" -o "$work/cacheguard" ./cmd/cacheguard
-  tar -czf "dist/cacheguard-$VERSION-${platform/\//-}.tar.gz" -C "$work" cacheguard kubectl-cacheguard LICENSE
+  tar -czf "dist/cacheguard-$VERSION-${platform/\//-}.tar.gz" -C "$work" cacheguard kubectl-cacheguard kubectl_complete-cacheguard LICENSE
 done
 
 (cd dist && shasum -a 256 -- * >"$work/SHA256SUMS")

@@ -4,8 +4,8 @@
 #   tools.sh NAME...
 #
 # Programs come from conda-forge through micromamba. Without micromamba, the API server comes from
-# setup-envtest and other programs from PATH. Chromium, promtool and the container tools are Debian's:
-# those are installed on the machine, if they are missing and this runs as root.
+# setup-envtest and other programs from PATH. Chromium and the container tools are Debian's: those
+# are installed on the machine, if they are missing and this runs as root.
 set -euo pipefail
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/bin/tools
@@ -28,7 +28,7 @@ pin() {
     controller-gen) echo "go controller-gen sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0" ;;
     kind) echo "go kind sigs.k8s.io/kind@v0.33.0" ;;
     chromium) echo "debian chromium chromium fonts-dejavu-core" ;;
-    promtool) echo "debian promtool promtool" ;;
+    promtool) echo "deb promtool prometheus" ;;
     buildah) echo "debian buildah buildah" ;;
     wrk) echo "debian wrk wrk" ;;
     containers) echo "debian containerd,ctr,runc,/usr/lib/cni/bridge,iptables,ip,conntrack,socat,busybox,openssl,pgrep containerd runc containernetworking-plugins iptables iproute2 conntrack socat busybox-static openssl procps" ;;
@@ -62,23 +62,35 @@ link() {
   esac
   for program in ${2//,/ }; do
     if ! found=$(PATH=$search command -v "$program"); then
-      unavailable "$name" "$program is not on PATH: install it, or install micromamba and run this again"
+      unavailable "$name" "$program is not on PATH: install it, or see CONTRIBUTING.md for how to have it fetched"
       return
     fi
     ln -s "$found" "$tools/$name/bin/$program"
   done
 }
 
-# install_debian NAME PROGRAMS PACKAGE... installs the packages unless all the programs are there.
+can_use_apt() { ((EUID == 0)) && command -v apt-get >/dev/null; }
+
+# unpack_debian NAME PACKAGE takes one program out of a package that would start a server if installed.
+unpack_debian() (
+  mkdir -p "$tools/$1/bin"
+  cd "$tools/$1"
+  apt-get update -qq
+  apt-get download -qq -o APT::Sandbox::User=root "$2"
+  dpkg-deb --fsys-tarfile ./*.deb | tar --extract --strip-components 2 "./usr/bin/$1"
+  rm ./*.deb
+)
+
+# install_debian PROGRAMS PACKAGE... installs the packages unless all the programs are there.
 install_debian() {
-  local program name=$1 programs=$2
-  shift 2
+  local program programs=$1
+  shift
   for program in ${programs//,/ }; do
     command -v "$program" >/dev/null && continue
     [[ $program == chromium ]] && command -v chromium-browser google-chrome >/dev/null && continue
-    if ((EUID != 0)) || ! command -v apt-get >/dev/null; then
-      unavailable "$name" "$program is not on PATH. On Debian: sudo apt-get install $*"
-      return
+    if ! can_use_apt; then
+      echo "tools.sh: $program is not on PATH. On Debian: sudo apt-get install $*" >&2
+      exit 1
     fi
     echo "Installing Debian's $* on this machine" >&2
     apt-get update -qq
@@ -93,25 +105,24 @@ fetch() {
   read -ra fields <<<"$wanted"
   local source=${fields[0]} programs=${fields[1]} packages=("${fields[@]:2}")
   if [[ $source == debian ]]; then
-    rm -f "$tools/$name/missing"
-    install_debian "$name" "$programs" "${packages[@]}"
-    if command -v "$name" >/dev/null; then mkdir -p "$tools/$name/bin" && ln -sf "$(command -v "$name")" "$tools/$name/bin/"; fi
+    install_debian "$programs" "${packages[@]}"
     return
   fi
   # The path is part of the pin because conda's programs do not survive a move.
   wanted+=" $tools"
   [[ -f $tools/$name/pin && $(<"$tools/$name/pin") == "$wanted" ]] && return
   rm -rf "${tools:?}/$name"
-  if [[ $source == conda ]] && ! command -v micromamba >/dev/null; then
+  if { [[ $source == conda ]] && ! command -v micromamba; } >/dev/null ||
+    { [[ $source == deb ]] && { command -v "$name" || ! can_use_apt; }; } >/dev/null; then
     link "$name" "$programs"
     return
   fi
   echo "Fetching ${packages[*]} into bin/tools/$name" >&2
-  if [[ $source == go ]]; then
-    GOBIN=$tools/$name/bin go install "${packages[@]}"
-  else
-    micromamba create --quiet --yes --prefix "$tools/$name" --override-channels --channel conda-forge "${packages[@]}" >&2
-  fi
+  case $source in
+    go) GOBIN=$tools/$name/bin go install "${packages[@]}" ;;
+    deb) unpack_debian "$name" "${packages[@]}" ;;
+    conda) micromamba create --quiet --yes --prefix "$tools/$name" --override-channels --channel conda-forge "${packages[@]}" >&2 ;;
+  esac
   echo "$wanted" >"$tools/$name/pin"
 }
 
