@@ -23,6 +23,11 @@ import (
 
 const mallImage = "cacheguard:test"
 
+var electionRules = []rbacv1.PolicyRule{
+	{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"}},
+	{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}},
+}
+
 // operator is a manager that runs in the test's process, with a record of what it asks of the API server.
 type operator struct {
 	log  *gbytes.Buffer
@@ -38,22 +43,20 @@ type interceptor func(request *http.Request, send func() (*http.Response, error)
 
 func startOperator() *operator {
 	GinkgoHelper()
-	return startOperatorAs(k8s.operator.Config(), controllers.Options{MallImage: mallImage})
+	return startOperatorWith(controllers.Options{MallImage: mallImage})
 }
 
 // startLeader starts an operator that needs a lease in the spec's namespace.
 func startLeader() *operator {
 	GinkgoHelper()
-	grant("operator", namespace,
-		rbacv1.PolicyRule{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"}},
-		rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}})
-	return startOperatorAs(k8s.operator.Config(), controllers.Options{Lease: named("leader")})
+	grant("operator", namespace, electionRules...)
+	return startOperatorWith(controllers.Options{Lease: named("leader")})
 }
 
-func startOperatorAs(config *rest.Config, options controllers.Options) *operator {
+func startOperatorWith(options controllers.Options) *operator {
 	GinkgoHelper()
 	o := &operator{log: gbytes.NewBuffer()}
-	config = rest.CopyConfig(config)
+	config := rest.CopyConfig(k8s.operator.Config())
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(request *http.Request) (*http.Response, error) { return o.roundTrip(next, request) })
 	})

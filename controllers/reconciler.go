@@ -60,19 +60,22 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 // reconcileMall sets WorkloadReady, and returns only the errors that are worth trying again.
 func (r *reconciler) reconcileMall(ctx context.Context, guard *v1alpha1.CacheGuard) error {
+	act := r.malls.Deploy
 	if guard.Spec.Mall == nil {
-		meta.RemoveStatusCondition(&guard.Status.Conditions, v1alpha1.ConditionWorkloadReady)
-		return r.malls.Remove(ctx, guard)
+		act = r.malls.Remove
 	}
-	err := r.malls.Deploy(ctx, guard)
-	if problem, ok := errors.AsType[*status.Problem](err); ok {
+	err := act(ctx, guard)
+	problem, isProblem := errors.AsType[*status.Problem](err)
+	switch {
+	case isProblem:
 		status.Fail(guard, v1alpha1.ConditionWorkloadReady, problem)
 		return nil
-	}
-	if err == nil {
+	case err == nil && guard.Spec.Mall == nil:
+		meta.RemoveStatusCondition(&guard.Status.Conditions, v1alpha1.ConditionWorkloadReady)
+	case err == nil:
 		status.Set(guard, v1alpha1.ConditionWorkloadReady, metav1.ConditionTrue, v1alpha1.ReasonRolledOut,
 			"Every replica runs policy "+guard.Status.Mall.PolicyHash)
-	} else if !apierrors.IsConflict(err) {
+	case !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err):
 		status.Fail(guard, v1alpha1.ConditionWorkloadReady, status.Problemf(v1alpha1.ReasonApplyFailed,
 			"The operator will try again; if this lasts, check its role and the namespace's quotas and admission rules: %v", err))
 	}

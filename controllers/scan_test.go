@@ -207,6 +207,26 @@ mall:
 		Expect(op.scans()).To(Equal(1))
 	})
 
+	DescribeTable("come early on Redis 8 when keys grow after a restart", func(restart func()) {
+		redis = server{fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})}
+		shop := newGuard("shop", redis.Addr, unlinking)
+		shop.awaitScan()
+		restart()
+		// What was there when the watch began is no growth, so keys keep coming until it has.
+		added := 0
+		Eventually(func() int64 {
+			added++
+			redis.addHash(fmt.Sprint("big:", added), 200)
+			return shop.status().TotalUnlinked
+		}).WithPolling(250 * time.Millisecond).Should(BeNumerically(">", 0))
+	},
+		Entry("of the operator", func() {
+			op.stop()
+			startOperator()
+		}),
+		Entry("of Redis", func() { redis.Restart() }),
+	)
+
 	It("are counted by declared prefix, in metrics that go with the guard", func() {
 		redis.addHash("big:hash", 200)
 		redis.addHash("alice@example.com:cart", 2000)

@@ -2,6 +2,7 @@ package controllers_test
 
 import (
 	"encoding/base64"
+	"fmt"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -136,6 +137,32 @@ var _ = Describe("Secrets", func() {
 		Expect(shop.container().Args).To(ContainElement("--redis=redis://" + group.Sentinel.Addr + "?master_name=main"))
 
 		newGuard("direct", group.Master.Addr, withAuth, "mall: {}").await("WorkloadReady", "False", "DuplicateMall")
+	})
+
+	It("open a TLS Cluster, once they hold the right authority, and are mounted in the mall", func() {
+		ca := fixture.NewCA(GinkgoTB())
+		cluster := fixture.StartCluster(GinkgoTB(), ca.Secure(fixture.RedisConfig{}), ca.Secure(fixture.RedisConfig{}))
+		for i := range 8 {
+			Expect(cluster.Client.Set(ctx, fmt.Sprint("session:", i), "no TTL", 0).Err()).To(Succeed())
+		}
+		own := ca.Issue("operator")
+		secret := newSecret("tls", map[string]string{
+			"ca.crt": string(fixture.NewCA(GinkgoTB()).CertPEM), "tls.crt": string(own.CertPEM), "tls.key": string(own.KeyPEM),
+		})
+		shop := newGuard("shop", cluster.Addrs()[0], "{redis: {tls: {secretRef: {name: tls}}}, mall: {}}",
+			`prefixes: [{prefix: "session:", ttl: {base: 1h, action: Repair}}]`)
+		shop.await("Stalled", "True", "TLSFailed")
+
+		patch(secret, types.MergePatchType, fmt.Sprintf("stringData: {ca.crt: %q}", ca.CertPEM))
+		Expect(shop.await("RedisReachable", "True", "Connected")).To(HavePrefix("2 servers"))
+		Eventually(shop.events).WithArguments("ScanComplete").Should(ConsistOf(ContainSubstring("Repaired 8 TTLs")))
+		Expect(series()).To(HaveKeyWithValue("cacheguard_repaired_ttls_total{guard=shop}", 8.0))
+		Expect(shop.container().Args).To(ContainElements("--redis=rediss://"+cluster.Addrs()[0],
+			"--cacert=/etc/cacheguard/tls/ca.crt", "--cert=/etc/cacheguard/tls/tls.crt", "--key=/etc/cacheguard/tls/tls.key"))
+		Eventually(shop.deployment).Should(HaveField("Generation", BeEquivalentTo(2)))
+		shop.rollOut()
+
+		newGuard("second", cluster.Addrs()[1], "{redis: {tls: {secretRef: {name: tls}}}, mall: {}}").await("WorkloadReady", "False", "DuplicateMall")
 	})
 
 	It("do not include the admin token, which no guard may send anywhere", func() {

@@ -151,9 +151,8 @@ type Unlink struct {
 	Time metav1.Time `json:"time"`
 	// The key's name, escaped and masked as in a finding.
 	Key string `json:"key"`
-	// The prefix whose rule it broke.
-	// +optional
-	Prefix string `json:"prefix,omitempty"`
+	// The prefix whose rule it broke. It labels metrics and is not stored.
+	Prefix string `json:"-"`
 	// The memory that it used.
 	Bytes int64 `json:"bytes"`
 	// The limit that it broke.

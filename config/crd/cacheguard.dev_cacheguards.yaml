@@ -1302,9 +1302,6 @@ spec:
                     message:
                       description: The limit that it broke.
                       type: string
-                    prefix:
-                      description: The prefix whose rule it broke.
-                      type: string
                     time:
                       description: When the key was unlinked.
                       format: date-time

@@ -73,6 +73,7 @@ func confirm(ctx context.Context, pod *corev1.Pod, hash string) error {
 		return status.Problemf(v1alpha1.ReasonPolicyPending, "Pod %s is not ready to confirm its policy: wait", pod.Name)
 	}
 	answer, err := ask(ctx, pod)
+	refreshes, _ := refreshed(pod, hash)
 	switch {
 	case err != nil:
 		// The error holds a new port number each time, which would rewrite the status each time.
@@ -81,7 +82,7 @@ func confirm(ctx context.Context, pod *corev1.Pod, hash string) error {
 			"Pod %s does not answer GET /policy: if this lasts, let the operator reach its port %d, in any NetworkPolicy or mesh", pod.Name, adminPort)
 	case answer.Hash == hash:
 		return nil
-	case answer.Error != "":
+	case answer.Error != "" && refreshes > 1: // Any sooner, the error may be about the policy before.
 		return status.Problemf(v1alpha1.ReasonPolicyRefused,
 			"Pod %s keeps its former policy; correct the spec, or use a mall image of the operator's version: %s", pod.Name, answer.Error)
 	default:
@@ -127,14 +128,19 @@ func ready(pod *corev1.Pod) bool {
 	})
 }
 
+// refreshed returns how often a pod was prompted to load a policy, and when last.
+func refreshed(pod *corev1.Pod, hash string) (count uint, last time.Time) {
+	var milliseconds int64
+	// Anything else in the annotation, such as an earlier policy's hash, leaves the count at 0.
+	_, _ = fmt.Sscanf(pod.Annotations[refreshAnnotation], hash+" %d %d", &count, &milliseconds)
+	return count, time.UnixMilli(milliseconds)
+}
+
 // refresh changes an annotation of the pod, which makes the kubelet update its volumes now and not in a minute
 // or so. The kubelet may not have seen the new ConfigMap yet, so this is repeated a few times, ever more slowly.
 func (d *Deployer) refresh(ctx context.Context, pod *corev1.Pod, hash string) error {
-	var count int
-	var last int64
-	// Anything else in the annotation, such as an earlier policy's hash, leaves the count at 0.
-	_, _ = fmt.Sscanf(pod.Annotations[refreshAnnotation], hash+" %d %d", &count, &last)
-	if count >= mostRefreshes || count > 0 && time.Since(time.UnixMilli(last)) < time.Second<<count {
+	count, last := refreshed(pod, hash)
+	if count >= mostRefreshes || count > 0 && time.Since(last) < time.Second<<count {
 		return nil
 	}
 	patch := client.MergeFrom(pod.DeepCopy())

@@ -110,6 +110,7 @@ func recordReport(guard *v1alpha1.CacheGuard, report v1alpha1.Report) {
 }
 
 func recordUnlink(s *v1alpha1.CacheGuardStatus, unlink v1alpha1.Unlink) {
+	unlink.Prefix = "" // It is not stored, so it would always differ from what is.
 	s.TotalUnlinked++
 	s.RecentUnlinks = slices.Insert(s.RecentUnlinks[:min(len(s.RecentUnlinks), recentUnlinks-1)], 0, unlink)
 }

@@ -61,12 +61,12 @@ func (w *worker) fullScan(ctx context.Context) error {
 	rest := w.guard.Spec.Scan.Interval.Std()
 	if o.err == nil {
 		w.scanFailures = 0
-		w.warning.start(ctx, w.settings, o.Result)
+		w.watch(ctx, baseline(*o.Result))
 	} else {
 		w.scanFailures++
 		rest = min(rest, backoff(w.scanFailures))
 	}
-	w.due = time.Now().Add(rest)
+	w.due, w.advanced = time.Now().Add(rest), false
 	recordFullScan(w.guard, o.Report, w.request, w.due)
 	return w.conclude(ctx, o)
 }
@@ -76,7 +76,7 @@ func (w *worker) earlyScan(ctx context.Context, growth *keyspace.Growth) error {
 	last := w.warning.last
 	o, err := w.scan(ctx, growth)
 	if err != nil {
-		w.warning.start(ctx, w.settings, last)
+		w.watch(ctx, last)
 		return err
 	}
 	if o.err != nil {
@@ -84,8 +84,8 @@ func (w *worker) earlyScan(ctx context.Context, growth *keyspace.Growth) error {
 		w.warning.stop()
 		return w.conclude(ctx, o)
 	}
-	w.warning.start(ctx, w.settings, o.Result)
-	if equality.Semantic.DeepEqual(last.Report, o.Report) {
+	w.watch(ctx, baseline(*o.Result))
+	if equality.Semantic.DeepEqual(last.Report, w.warning.last.Report) {
 		w.runner.metrics.Scanned(w.key, o.scope, o.result(), 0)
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"cacheguard.dev/cacheguard/internal/keyspace"
-	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
 // rewatchAfter is the wait before a broken watch is taken up again. The probe reports the outage.
@@ -14,21 +13,34 @@ const rewatchAfter = 5 * time.Second
 
 // earlyWarning watches between scans for keys that grow. The zero value watches nothing.
 type earlyWarning struct {
-	// last is the result that growth is measured from.
+	// last is the result that growth is measured from. It is nil until this worker has scanned.
 	last *keyspace.Result
-	// growth delivers at most once for each start.
+	// growth delivers at most once. Nil asks for a full scan, because last says nothing about these servers.
 	growth chan *keyspace.Growth
 	cancel context.CancelFunc
 }
 
-func (e *earlyWarning) start(ctx context.Context, settings redisconn.Settings, last *keyspace.Result) {
-	e.stop()
+func (e *earlyWarning) stop() {
+	if e.cancel != nil {
+		e.cancel()
+	}
+	*e = earlyWarning{}
+}
+
+// watch starts the early warning afresh.
+func (w *worker) watch(ctx context.Context, last *keyspace.Result) {
+	w.warning.stop()
 	ctx, cancel := context.WithCancel(ctx)
 	found := make(chan *keyspace.Growth, 1)
-	*e = earlyWarning{last: last, growth: found, cancel: cancel}
+	w.warning = earlyWarning{last: last, growth: found, cancel: cancel}
+	// Servers that are new each time, as behind a load balancer, must not cause one full scan after another.
+	mayAdvance := !w.advanced
 	go func() {
 		for {
-			growth, err := keyspace.AwaitGrowth(ctx, settings, last)
+			growth, err := keyspace.AwaitGrowth(ctx, w.settings, last)
+			if errors.Is(err, keyspace.ErrNoEarlyWarning) && mayAdvance {
+				err = keyspace.AwaitAnyGrowth(ctx, w.settings, w.guard.Spec)
+			}
 			if err == nil {
 				found <- growth
 			}
@@ -44,9 +56,8 @@ func (e *earlyWarning) start(ctx context.Context, settings redisconn.Settings, l
 	}()
 }
 
-func (e *earlyWarning) stop() {
-	if e.cancel != nil {
-		e.cancel()
-	}
-	*e = earlyWarning{}
+// baseline cuts a result to what the early warning needs, since one is held for every guard.
+func baseline(result keyspace.Result) *keyspace.Result {
+	result.Report, result.Profiles, result.Forecast = keyspace.ForStatus(result.Report), nil, nil
+	return &result
 }

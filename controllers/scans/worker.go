@@ -34,7 +34,9 @@ type worker struct {
 
 	settings redisconn.Settings
 	// due is when the next full scan starts, unless one is requested.
-	due                        time.Time
+	due time.Time
+	// advanced says that the early warning has brought the full scan forward, which it may not do twice running.
+	advanced                   bool
 	request                    string
 	stepFailures, scanFailures int
 	warning                    earlyWarning
@@ -73,6 +75,9 @@ func (w *worker) run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-time.After(w.pause(err)):
 		case growth = <-w.warning.growth:
+			if growth == nil {
+				w.due, w.advanced = time.Time{}, true
+			}
 		case <-w.wake:
 			stale = true
 		}
@@ -99,8 +104,8 @@ func (w *worker) refresh(ctx context.Context) error {
 	if w.secretsErr == nil {
 		w.settings, w.secretsErr = w.secrets.Settings(live)
 	}
-	if w.secretsErr == nil && time.Now().Before(w.due) && live.Status.LastScan != nil {
-		w.warning.start(ctx, w.settings, &keyspace.Result{Report: *live.Status.LastScan})
+	if w.secretsErr == nil && time.Now().Before(w.due) {
+		w.watch(ctx, nil)
 	}
 	recordStart(live)
 	return nil
@@ -122,7 +127,7 @@ func (w *worker) step(ctx context.Context, growth *keyspace.Growth) error {
 	switch {
 	case problem != nil || err != nil:
 		if growth != nil {
-			w.warning.start(ctx, w.settings, w.warning.last)
+			w.watch(ctx, w.warning.last)
 		}
 		return errors.Join(problem, err)
 	case full:

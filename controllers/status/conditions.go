@@ -95,7 +95,10 @@ func readiness(guard *v1alpha1.CacheGuard) metav1.Condition {
 	parts := []metav1.Condition{awaited(v1alpha1.ConditionRedisReachable, v1alpha1.ReasonConnecting,
 		"Connecting to Redis: wait up to spec.redis.timeout")}
 	message := "Redis is reachable"
-	if guard.Spec.Mall != nil {
+	switch {
+	case guard.Spec.Mall == nil && guard.Status.Mall != nil:
+		parts = append(parts, awaited(v1alpha1.ConditionWorkloadReady, v1alpha1.ReasonRollingOut, "Removing the mall: wait a moment"))
+	case guard.Spec.Mall != nil:
 		parts = append(parts, awaited(v1alpha1.ConditionWorkloadReady, v1alpha1.ReasonRollingOut,
 			"Applying the mall's objects: wait a moment"))
 		message += " and the mall runs the current policy"

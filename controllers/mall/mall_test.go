@@ -1,0 +1,64 @@
+package mall
+
+import (
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"pgregory.net/rapid"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/controllers/peers"
+)
+
+func TestMall(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Mall objects")
+}
+
+func guardIn(namespace string, redis v1alpha1.Redis) *v1alpha1.CacheGuard {
+	return &v1alpha1.CacheGuard{
+		ObjectMeta: metav1.ObjectMeta{Name: "shop", Namespace: namespace},
+		Spec:       v1alpha1.CacheGuardSpec{Redis: redis, Mall: &v1alpha1.Mall{}},
+	}
+}
+
+var _ = Describe("Name", func() {
+	It("suits a Service, and differs from that of every similar guard", func() {
+		guards := rapid.StringMatching(`[a-z0-9]([a-z0-9-]{0,50}[a-z0-9])?(\.[a-z0-9]{1,45}){0,4}`)
+		for seed := range 500 {
+			guard := guards.Example(seed)
+			Expect(validation.IsDNS1035Label(Name(guard))).To(BeEmpty(), guard)
+			for _, similar := range []string{guard + "0", "g" + guard, guard + "-mall", Name(guard)} {
+				Expect(Name(similar)).NotTo(Equal(Name(guard)))
+			}
+		}
+	})
+})
+
+var _ = Describe("A host with no dot", func() {
+	bare := v1alpha1.Redis{Addresses: []string{"redis:6379"}}
+
+	It("is the Service in the guard's namespace, under any cluster domain", func() {
+		Expect(args(guardIn("team-a", bare))).To(ContainElement("--redis=redis://redis.team-a.svc:6379"))
+	})
+
+	It("is another Redis in another namespace, where a second mall is allowed", func() {
+		here := peers.Identities(guardIn("team-a", bare))
+		Expect(peers.Identities(guardIn("team-b", bare))).NotTo(ContainElement(BeElementOf(here)))
+		Expect(peers.Identities(guardIn("team-b", v1alpha1.Redis{Addresses: []string{"Redis.team-a.svc:6379"}}))).To(Equal(here))
+	})
+})
+
+var _ = Describe("The mall's arguments", func() {
+	It("hold nothing that the kubelet would replace with a password", func() {
+		const variable = "$(REDISCLI_AUTH)"
+		all := args(guardIn("team-a", v1alpha1.Redis{
+			Addresses: []string{"redis:6379"}, TLS: &v1alpha1.TLS{ServerName: variable}, Sentinel: &v1alpha1.Sentinel{MasterName: variable},
+		}))
+		Expect(all).To(ContainElement("--sni=$" + variable))
+		Expect(all).NotTo(ContainElement(MatchRegexp(`[^$]\$\(`)))
+	})
+})

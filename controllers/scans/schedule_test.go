@@ -1,0 +1,23 @@
+package scans
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+func TestScans(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Scan schedule")
+}
+
+var _ = DescribeTable("The wait after failures", func(failures int, wait time.Duration) {
+	Expect(backoff(failures)).To(Equal(wait))
+},
+	Entry("starts at a second", 1, time.Second),
+	Entry("doubles", 4, 8*time.Second),
+	Entry("stops at a minute", 7, time.Minute),
+	Entry("stays there however long the outage", 1_000_000, time.Minute),
+)
