@@ -113,12 +113,13 @@ var _ = Describe("Narrow access", func() {
 			result := scanWith(as(settings, r), policy(unlinkBig), keyspace.Options{})
 			Expect([]int64{result.KeyFindings, result.Unlinked}).To(Equal([]int64{1, int64(unlinked)}))
 			Expect(strings.ToUpper(check(result, affected).Message)).To(ContainSubstring(command))
-			Expect(keyspace.Judge(result.Report).Compliance == keyspace.Compliant).To(Equal(unlinked == 1))
+			Expect(reason(result)).To(Equal([]string{keyspace.ReasonChangeFailed, keyspace.ReasonCompliant}[unlinked]))
 		}
 	},
 		Entry(nil, "CLIENT", v1alpha1.CheckCoverage, 1), Entry(nil, "CONFIG", v1alpha1.CheckServerConfig, 1),
 		Entry(nil, "INFO", v1alpha1.CheckServerConfig, 1), Entry(nil, "SLOWLOG", v1alpha1.CheckSlowCommands, 1),
-		Entry(nil, "COMMAND", v1alpha1.CheckServerConfig, 1), Entry(nil, "EVAL", v1alpha1.CheckChanges, 0))
+		Entry(nil, "COMMAND", v1alpha1.CheckServerConfig, 1), Entry(nil, "EVAL", v1alpha1.CheckChanges, 0),
+		Entry(nil, "MEMORY", v1alpha1.CheckCoverage, 1))
 
 	It("fails without SCAN", func() {
 		result, err := keyspace.Scan(ctx, as("~* +@all -scan", start(fixture.Redis8)), policy(), keyspace.Options{})

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
+	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace/pace"
 	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
@@ -34,6 +34,7 @@ type Growth struct {
 
 // AwaitGrowth watches INFO keysizes until there are more keys of a length that can break a limit than when
 // last was scanned. Give the Growth to Scan, with the same spec, and that scan's result to the next call.
+// The Report in last may have been cut down by ForStatus.
 //
 // The rest after a narrowed scan starts at that scan's duration and doubles each time until the next full
 // scan, so a server whose keys never stop growing gets only a few.
@@ -41,6 +42,22 @@ func AwaitGrowth(ctx context.Context, settings redisconn.Settings, last *Result)
 	if last == nil || len(last.memory.keysizes) == 0 {
 		return nil, ErrNoEarlyWarning
 	}
+	types, err := watch(ctx, settings, last.memory)
+	if err != nil {
+		return nil, err
+	}
+	return &Growth{Types: types, last: last}, nil
+}
+
+// AwaitAnyGrowth is AwaitGrowth for a caller that has no Result, as after a restart. It returns once keys
+// have grown since it was called. Follow it with a full scan: a narrowed one needs a Result's counts.
+func AwaitAnyGrowth(ctx context.Context, settings redisconn.Settings, spec v1alpha1.CacheGuardSpec) error {
+	_, err := watch(ctx, settings, memory{watchFrom: watchFrom(rule.NewBook(spec.Prefixes))})
+	return err
+}
+
+// watch returns the types that have grown from the remembered histograms, or else from the present ones.
+func watch(ctx context.Context, settings redisconn.Settings, m memory) ([]string, error) {
 	group, err := server.Connect(ctx, settings)
 	if err != nil {
 		return nil, err
@@ -48,7 +65,13 @@ func AwaitGrowth(ctx context.Context, settings redisconn.Settings, last *Result)
 	defer group.Close()
 	baselines := map[*server.Node]map[string]server.Histogram{}
 	for _, node := range group.Nodes {
-		if baselines[node] = maps.Clone(last.memory.keysizes[node.ID]); baselines[node] == nil {
+		baseline := maps.Clone(m.keysizes[node.ID])
+		if m.keysizes == nil {
+			if baseline, err = keysizes(ctx, node); err != nil {
+				return nil, node.Explain(ctx, err)
+			}
+		}
+		if baselines[node] = baseline; baseline == nil {
 			return nil, ErrNoEarlyWarning
 		}
 	}
@@ -56,28 +79,22 @@ func AwaitGrowth(ctx context.Context, settings redisconn.Settings, last *Result)
 		if err := pace.Sleep(ctx, watchPeriod); err != nil {
 			return nil, err
 		}
-		var grown sync.Map
-		err := group.Each(ctx, func(ctx context.Context, node *server.Node) error {
+		grown := map[string]bool{}
+		for node, baseline := range baselines {
 			now, err := keysizes(ctx, node)
+			if err != nil {
+				return nil, node.Explain(ctx, err)
+			}
 			for keyType, histogram := range now {
-				if grew(baselines[node][keyType], histogram, last.memory.watchFrom[keyType]) {
-					grown.Store(keyType, true)
+				if grew(baseline[keyType], histogram, m.watchFrom[keyType]) {
+					grown[keyType] = true
 				} else {
-					baselines[node][keyType] = histogram // So that a key which replaces a deleted one counts.
+					baseline[keyType] = histogram // So that a key which replaces a deleted one counts.
 				}
 			}
-			return err
-		})
-		if err != nil {
-			return nil, err
 		}
-		growth := &Growth{last: last}
-		for keyType := range grown.Range {
-			growth.Types = append(growth.Types, keyType.(string))
-		}
-		if len(growth.Types) > 0 && !time.Now().Before(last.memory.restUntil) {
-			slices.Sort(growth.Types)
-			return growth, nil
+		if len(grown) > 0 && !time.Now().Before(m.restUntil) {
+			return slices.Sorted(maps.Keys(grown)), nil
 		}
 	}
 }
@@ -126,18 +143,18 @@ func (s *scan) forgetKeysize(node *server.Node, key *rule.Key) {
 }
 
 // watchFrom returns, by type, the first bucket whose keys can break some rule's limit.
-func (s *scan) watchFrom() map[string]int {
+func watchFrom(rules *rule.Book) map[string]int {
 	from := map[string]int{}
 	for _, keyType := range []string{rule.String, rule.Hash, rule.List, rule.Set, rule.SortedSet} {
 		lowest := int64(math.MaxInt64 - 1)
-		for _, r := range s.rules.All {
+		for _, r := range rules.All {
 			bySize := int64(r.Limits.MaxSize)
 			if keyType != rule.String && bySize > 0 {
 				bySize = bySize/assumedElementBytes + 1
 			}
 			for _, limit := range []int64{r.LengthLimit(keyType), bySize} {
 				// A declared "" leaves the default rule no keys.
-				if limit > 0 && !r.Ignore && s.rules.Match(r.Prefix) == r {
+				if limit > 0 && !r.Ignore && rules.Match(r.Prefix) == r {
 					lowest = min(lowest, limit)
 				}
 			}

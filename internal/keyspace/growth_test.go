@@ -16,7 +16,7 @@ import (
 
 var _ = Describe("Early warning", func() {
 	var r *fixture.Redis
-	BeforeEach(func() { r = startDebug(fixture.Redis8) })
+	BeforeEach(func() { r = startDebug() })
 	await := func(last *keyspace.Result, patience time.Duration) (*keyspace.Growth, error) {
 		bounded, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
@@ -68,7 +68,8 @@ var _ = Describe("Early warning", func() {
 	})
 
 	It("counts the other types' ordinary keys too, unless they have gone", func() {
-		for _, flushed := range []bool{false, true} {
+		for flushed, verdict := range map[bool]string{false: keyspace.ReasonCompliant, true: keyspace.ReasonUnlinkBlocked} {
+			do(r, "FLUSHALL")
 			populate(r, 2000, "big:small")
 			full := scan(r, unlinkBig)
 			if flushed {
@@ -77,24 +78,34 @@ var _ = Describe("Early warning", func() {
 			for i := range 12 {
 				hash(r.Client, fmt.Sprint("big:", i), 200)
 			}
-			Expect(reason(narrowed(full, unlinkBig)) == keyspace.ReasonUnlinkBlocked).To(Equal(flushed))
+			Expect(reason(narrowed(full, unlinkBig))).To(Equal(verdict))
 		}
 	})
 
 	It("rests twice as long after each narrowed scan", func() {
-		last := scan(r)
-		for i := range 3 {
+		last, began := scan(r), time.Now()
+		for i := range 4 {
 			hash(r.Client, fmt.Sprint("grows:", i), 2000)
 			last = narrowed(last)
 		}
-		hash(r.Client, "grows:again", 2000)
-		_, err := await(last, 2500*time.Millisecond)
-		Expect(err).To(MatchError(context.DeadlineExceeded))
+		Expect(time.Since(began)).To(BeNumerically(">", (1+1+2+4)*time.Second))
+	})
+
+	It("watches from the present when there is no earlier result", func() {
+		hash(r.Client, "known", 5000)
+		grown, spec := make(chan error, 1), policy()
+		go func() { grown <- keyspace.AwaitAnyGrowth(ctx, at(r.Addr), spec) }()
+		Consistently(grown, 1200*time.Millisecond).ShouldNot(Receive())
+		Eventually(func() chan error {
+			hash(r.Client, fmt.Sprint("new:", time.Now().UnixNano()), 2000)
+			return grown
+		}).WithPolling(300 * time.Millisecond).Should(Receive(Succeed()))
 	})
 
 	It("is not offered by other servers", func() {
 		r = start(fixture.Valkey)
 		_, err := await(scan(r), fixture.Patience)
 		Expect(err).To(MatchError(keyspace.ErrNoEarlyWarning))
+		Expect(keyspace.AwaitAnyGrowth(ctx, at(r.Addr), policy())).To(MatchError(keyspace.ErrNoEarlyWarning))
 	})
 })

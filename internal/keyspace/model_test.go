@@ -200,7 +200,9 @@ var _ = DescribeTable("A scan changes exactly the keys that a simple model permi
 		for name, now := range after {
 			Expect(now.dump).To(Equal(before[name].dump), name)
 			shortest, longest, isRepair := w.ttlAfter(name)
-			if Expect(now.ttl == -1).To(Equal(longest == 0), name); longest > 0 {
+			if longest == 0 {
+				Expect(now.ttl).To(BeEquivalentTo(-1), name)
+			} else {
 				Expect(time.Duration(now.ttl)*time.Millisecond).To(And(BeNumerically(">", shortest-fixture.Patience), BeNumerically("<=", longest)), name)
 			}
 			if isRepair {

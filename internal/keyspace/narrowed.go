@@ -31,7 +31,7 @@ type memory struct {
 
 func (s *scan) remember() memory {
 	return memory{
-		keysizes: s.big.keysizes, watchFrom: s.watchFrom(), databaseSize: s.databaseSize(), judged: s.big.judged, left: s.big.left,
+		keysizes: s.big.keysizes, watchFrom: watchFrom(s.rules), databaseSize: s.databaseSize(), judged: s.big.judged, left: s.big.left,
 		hot: s.hot.sampled, sizeDoubt: s.describe(s.big.doubts, "size"), obstacles: s.changes.obstacles,
 	}
 }

@@ -19,7 +19,7 @@ func cpu(r *fixture.Redis) time.Duration {
 
 var _ = Describe("Pacing", func() {
 	It("keeps three guards together within one share of a server, whichever address they use", func() {
-		r := startDebug(fixture.Redis8)
+		r := startDebug()
 		populate(r, 40_000, "key")
 		spec, options := policy(), keyspace.Options{Pacers: &keyspace.Pacers{}}
 		spec.Scan.MaxCPUPercent = 10

@@ -23,7 +23,7 @@ var _ = Describe("A report", func() {
 	var status v1alpha1.CacheGuardStatus
 	var options keyspace.Options
 	BeforeEach(func() {
-		r, status = startDebug(fixture.Redis8), v1alpha1.CacheGuardStatus{}
+		r, status = startDebug(), v1alpha1.CacheGuardStatus{}
 		log.Reset()
 		options = keyspace.Options{
 			Logger:   slog.New(slog.NewJSONHandler(&log, nil)),

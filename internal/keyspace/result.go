@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -125,11 +126,14 @@ const maxErrorLength = 600
 
 func (s *scan) coverage(err error) v1alpha1.Check {
 	if err != nil {
-		text := strings.Join(strings.Fields(err.Error()), " ")
+		text := strings.Join(strings.FieldsFunc(err.Error(), unicode.IsControl), " ")
 		text = strings.ToValidUTF8(text[:min(len(text), maxErrorLength)], "")
 		return v1alpha1.Check{Name: v1alpha1.CheckCoverage, Result: v1alpha1.CheckUnknown, Message: "The scan was cut short: " + text + "."}
 	}
 	notes := []string{"Walked " + count(int64(len(s.group.Nodes)), "server") + " to the end."}
+	if unweighed := s.describe(s.big.unweighed, "memory"); unweighed != "" {
+		notes = append(notes, unweighed)
+	}
 	if others := otherDatabases(s.group.Nodes); others != "" {
 		notes = append(notes, "Other databases hold keys and were not scanned: "+others+".")
 	}

@@ -105,7 +105,7 @@ var _ = Describe("Measuring keys", func() {
 	})
 
 	It("finds one key among 100,000, counts all, and spends one command on each", func() {
-		r := startDebug(fixture.Redis8)
+		r := startDebug()
 		populate(r, 70_000, "app:user")
 		populate(r, 20_000, "app:cart")
 		populate(r, 10_000, "celery")

@@ -101,12 +101,7 @@ end return 1`, []string{key}, fields).Err()).To(Succeed())
 // populate writes n short strings, named prefix:0 and so on. The server must come from startDebug.
 func populate(r *fixture.Redis, n int, prefix string) { do(r, "DEBUG", "POPULATE", n, prefix) }
 
-func startDebug(flavor fixture.Flavor, args ...string) *fixture.Redis {
-	if flavor != fixture.Redis6 {
-		args = append(args, "--enable-debug-command", "yes")
-	}
-	return start(flavor, args...)
-}
+func startDebug() *fixture.Redis { return start(fixture.Redis8, "--enable-debug-command", "yes") }
 
 func exists(r *fixture.Redis, key string) bool { return do(r, "EXISTS", key) == int64(1) }
 

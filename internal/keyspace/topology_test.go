@@ -106,7 +106,7 @@ var _ = Describe("A Sentinel group", func() {
 var _ = Describe("One server", func() {
 	var r *fixture.Redis
 	BeforeEach(func() {
-		r = startDebug(fixture.Redis8)
+		r = startDebug()
 		populate(r, 20_000, "key")
 		hash(r.Client, "big:1", 101)
 	})

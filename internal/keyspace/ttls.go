@@ -28,7 +28,17 @@ type ttls struct {
 	calendars []*expiry.Calendar
 	cliffs    []*cliff
 	forecast  []ForecastPoint
+	// witnesses are keys from the most crowded moments, which tell whose a cliff under no prefix is.
+	witnesses *tally.Top[witness]
 }
+
+type witness struct {
+	due  time.Time
+	stem string
+}
+
+// Every 100th key of a half second is a witness, so each cliff has several.
+const witnessEvery, maxWitnesses = 100, 5000
 
 // faults holds findings of missing and long TTLs.
 type faults struct {
@@ -50,6 +60,7 @@ type cliff struct {
 
 func (s *scan) newTTLs() ttls {
 	t := ttls{reported: newFaults(), repairable: newFaults(), faulty: make([]int64, len(s.rules.All))}
+	t.witnesses = tally.NewTop[witness](maxWitnesses)
 	// The keys that are read only for the forecast share one calendar, the default rule's.
 	sharing := 0
 	for _, r := range s.rules.All {
@@ -82,16 +93,33 @@ func (s *scan) judgeTTL(node *server.Node, key *rule.Key) {
 		t.doubts.note(r, key.TTLErr)
 	}
 	if !key.ReadAt.IsZero() && key.TTL != rule.NoTTL {
-		cmp.Or(t.calendars[r.Index], t.calendars[0]).Add(key.Due())
+		crowd := cmp.Or(t.calendars[r.Index], t.calendars[0]).Add(key.Due())
+		if !r.Declared && crowd > 0 && crowd%witnessEvery == 0 {
+			t.witnesses.Offer(tally.IDOf(key.Name), crowd, func() witness { return witness{key.Due(), tally.Stem(key.Name)} })
+		}
 	}
 	if key.TTLFault() == "" {
 		return
 	}
 	t.faulty[r.Index]++
+	s.recordFault(t.faultsUnder(r), node, key, fate{outcome: v1alpha1.OutcomeReported})
+}
+
+func (t *ttls) faultsUnder(r *rule.Rule) *faults {
 	if r.Repairs() {
-		s.recordFault(t.repairable, node, key, fate{outcome: v1alpha1.OutcomeReported})
-	} else {
-		s.recordFault(t.reported, node, key, fate{outcome: v1alpha1.OutcomeReported})
+		return t.repairable
+	}
+	return t.reported
+}
+
+// unlinked resolves the fault, if any, of a key that was deleted for its size.
+func (t *ttls) unlinked(key *rule.Key) {
+	if kind := key.TTLFault(); kind != "" {
+		faults := t.faultsUnder(key.Rule)
+		faults.resolved++
+		if e, listed := faults.listed[kind].Get(tally.IDOf(key.Name)); listed {
+			e.Outcome = v1alpha1.OutcomeUnlinked
+		}
 	}
 }
 
@@ -123,7 +151,7 @@ func (s *scan) findCliffs() {
 // counts returns how many TTL findings there are, and how many of them remain.
 func (t *ttls) counts() (found, left int64) {
 	found = t.reported.found + t.repairable.found + int64(len(t.cliffs))
-	left = found - t.repairable.resolved
+	left = found - t.reported.resolved - t.repairable.resolved
 	for _, c := range t.cliffs {
 		if c.fate.outcome == v1alpha1.OutcomeRepaired {
 			left--
@@ -134,10 +162,11 @@ func (t *ttls) counts() (found, left int64) {
 
 func (s *scan) ttlFindings() []v1alpha1.Finding {
 	var findings []v1alpha1.Finding
+	witnesses := s.ttls.witnesses.Items()
 	cliffs := slices.SortedStableFunc(slices.Values(s.ttls.cliffs), func(a, b *cliff) int { return cmp.Compare(b.Keys, a.Keys) })
 	for _, c := range cliffs[:min(len(cliffs), listedOthers)] {
 		e := entry{Finding: v1alpha1.Finding{
-			Kind: v1alpha1.KindExpiryCliff, Prefix: s.show(c.rule.Prefix), Keys: c.Keys, Time: &metav1.Time{Time: c.From},
+			Kind: v1alpha1.KindExpiryCliff, Prefix: s.show(s.prefixOf(c, witnesses)), Keys: c.Keys, Time: &metav1.Time{Time: c.From},
 			Message: fmt.Sprintf("%d keys expire within %s at %s", c.Keys, v1alpha1.Duration(max(c.To.Sub(c.From), time.Second)), c.From.UTC().Format(time.RFC3339)),
 		}}
 		findings = append(findings, e.settle(c.fate).Finding)
@@ -151,6 +180,23 @@ func (s *scan) ttlFindings() []v1alpha1.Finding {
 		findings = append(findings, s.findingsOf(entries)...)
 	}
 	return findings
+}
+
+// prefixOf returns a cliff's declared prefix, or the discovered one that most of its witnesses share.
+func (s *scan) prefixOf(c *cliff, witnesses []witness) string {
+	votes, total := map[string]int{}, 0
+	for _, w := range witnesses {
+		if c.Holds(w.due) {
+			votes[s.prefixes.Of(c.rule, w.stem)]++
+			total++
+		}
+	}
+	for prefix, n := range votes {
+		if 2*n > total {
+			return prefix
+		}
+	}
+	return c.rule.Prefix
 }
 
 // mended sorts the findings that need nobody's attention last.

@@ -43,7 +43,7 @@ var _ = Describe("TTLs", func() {
 
 	Context("on Redis 8", func() {
 		var r *fixture.Redis
-		BeforeEach(func() { r = startDebug(fixture.Redis8) })
+		BeforeEach(func() { r = startDebug() })
 
 		It("names a cliff's time and size, and spreads it without lengthening any TTL", func() {
 			due := cliff(r, 5000, 20*time.Minute)
@@ -113,7 +113,7 @@ end return 0`, 0, due.UnixMilli())).To(BeZero())
 			result := scanWith(at(r.Addr), policy(), keyspace.Options{AllTTLs: true})
 			Expect(result.Prefixes).To(HaveExactElements(HaveField("WithoutTTL", HaveValue(BeZero())), HaveField("WithoutTTL", HaveValue(BeEquivalentTo(10)))))
 			Expect(result.Profiles[0]).To(And(HaveField("WithTTL", int64(2000)), HaveField("MaxTTL", BeNumerically("~", time.Hour, time.Minute)), HaveField("P99Bytes", int64(64))))
-			Expect(findings(result, v1alpha1.KindExpiryCliff)).To(HaveLen(1))
+			Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(HaveField("Prefix", "c:")))
 			Expect(findings(result, v1alpha1.KindMissingTTL)).To(BeEmpty())
 		})
 	})

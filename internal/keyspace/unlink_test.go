@@ -19,7 +19,7 @@ import (
 
 var _ = Describe("Unlinking", func() {
 	var r *fixture.Redis
-	BeforeEach(func() { r = startDebug(fixture.Redis8) })
+	BeforeEach(func() { r = startDebug() })
 	offenders := func(n int) {
 		for i := 1; i <= n; i++ {
 			hash(r.Client, fmt.Sprint("big:", i), 100*i+1)
@@ -86,6 +86,13 @@ var _ = Describe("Unlinking", func() {
 			"big:old": v1alpha1.OutcomeSpared, "big:new": v1alpha1.OutcomeSpared, "big:unread": v1alpha1.OutcomeUnlinked,
 		}))
 		Expect(result.Remaining).To(BeEquivalentTo(2))
+	})
+
+	It("resolves the key's other findings too", func() {
+		offenders(1)
+		result := scan(r, `prefixes: [{prefix: "big:", ttl: {}, bigKey: {maxElements: 100, action: Unlink}}]`)
+		Expect(outcomes(result, v1alpha1.KindMissingTTL)).To(Equal(byKey{"big:1": v1alpha1.OutcomeUnlinked}))
+		Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
 	})
 
 	It("frees memory on a server that is over maxmemory", func() {

@@ -33,11 +33,13 @@ func NewCalendar(start time.Time, horizon time.Duration) *Calendar {
 	return &Calendar{start: start.Truncate(time.Second), horizon: horizon, pages: map[int64]*[ticksInPage]int32{}}
 }
 
-// Add counts a key, unless it is due beyond the horizon.
-func (c *Calendar) Add(due time.Time) {
-	if due.Sub(c.start) < c.horizon {
-		c.change(due, 1)
+// Add counts a key, unless it is due beyond the horizon, and returns how many are due in its half second.
+func (c *Calendar) Add(due time.Time) int64 {
+	if due.Sub(c.start) >= c.horizon {
+		return 0
 	}
+	c.change(due, 1)
+	return c.count(c.tickOf(due))
 }
 
 // Remove takes back a key that was added or placed.

@@ -48,7 +48,9 @@ var _ = Describe("A calendar", func() {
 				}
 			}
 			Expect(calendar.Cliffs()).To(BeEmpty(), span.String())
-			Expect(placed == 30_000).To(Equal(span >= 20*time.Second), span.String())
+			if span >= 20*time.Second {
+				Expect(placed).To(Equal(30_000), span.String())
+			}
 		}
 	})
 

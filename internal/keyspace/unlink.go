@@ -1,0 +1,132 @@
+package keyspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace/change"
+	"cacheguard.dev/cacheguard/internal/keyspace/keyname"
+	"cacheguard.dev/cacheguard/internal/keyspace/rule"
+	"cacheguard.dev/cacheguard/internal/keyspace/server"
+)
+
+// unlink deletes the largest candidates that the typo guard and the budget allow.
+func (s *scan) unlink(ctx context.Context) error {
+	var queue []candidate
+	var eligible int64
+	s.changes.held = map[*rule.Rule]string{}
+	for _, r := range s.rules.All {
+		if s.big.eligible[r.Index] == 0 {
+			continue
+		}
+		if offenders, keys := s.census(r); r.LooksLikeTypo(offenders, keys) {
+			s.changes.held[r] = "not unlinked: so many keys break this limit that it may be mistyped"
+			s.changes.note(ReasonUnlinkBlocked, fmt.Sprintf("Nothing was unlinked under %s: %d of its %d keys are big, which is over %d%%, "+
+				"so a limit may be mistyped. Correct it, or raise bigKey.maxUnlinkPercent.", s.name(r), offenders, keys, r.Limits.MaxUnlinkPercent))
+			continue
+		}
+		s.changes.held[r] = "not unlinked: the hourly budget is spent"
+		queue, eligible = append(queue, s.big.candidates[r.Index].Items()...), eligible+s.big.eligible[r.Index]
+	}
+	slices.SortStableFunc(queue, func(a, b candidate) int { return cmp.Compare(weight(&b.key), weight(&a.key)) })
+	queue = queue[:min(int64(len(queue)), s.allowance().unlinks)]
+	if waiting := eligible - int64(len(queue)); waiting > 0 {
+		s.changes.note(ReasonBudgetExhausted, fmt.Sprintf("The hourly budget leaves %s for later: wait, or raise scan.maxUnlinksPerHour.", count(waiting, "big key")))
+	}
+	if len(queue) == 0 {
+		return nil
+	}
+	s.begin(PhaseUnlinking, int64(len(queue)))
+	return s.spend(ctx, budget{unlinks: int64(len(queue))}, func() error {
+		for i := range queue {
+			if err := s.unlinkOne(ctx, queue[i].node, &queue[i].key); err != nil {
+				s.changes.held = nil
+				return queue[i].node.Explain(ctx, err)
+			}
+			s.advance(1)
+		}
+		return nil
+	})
+}
+
+// census returns how many of a rule's keys are big, and how many were judged. A narrowed scan has seen
+// only some types, and takes the rest from the scan before it.
+func (s *scan) census(r *rule.Rule) (offenders, keys int64) {
+	for c, n := range s.big.left {
+		if c.rule == r.Index {
+			offenders += n
+		}
+	}
+	keys = s.big.judged[r.Index]
+	if s.Growth == nil {
+		return offenders, keys
+	}
+	last := s.Growth.last.memory
+	for c, n := range last.left {
+		if c.rule == r.Index && !slices.Contains(s.Growth.Types, c.keyType) {
+			offenders += n
+		}
+	}
+	// Every key that the database has lost since may have been this rule's.
+	return offenders, max(keys, offenders, last.judged[r.Index]-max(last.databaseSize-s.databaseSize(), 0))
+}
+
+func (s *scan) unlinkOne(ctx context.Context, node *server.Node, key *rule.Key) (err error) {
+	e := s.newEntry(v1alpha1.KindBigKey, node, key, key.Breach())
+	log := s.Logger.With("key", e.Key, "node", node.Address, "type", e.Type, "bytes", key.Bytes, "breach", e.Message)
+	f := fate{outcome: v1alpha1.OutcomeWouldUnlink}
+	if s.spec.Scan.DryRun {
+		log.InfoContext(ctx, "Would unlink a big key")
+	} else {
+		var outcome change.Outcome
+		outcome, err = change.Unlink(ctx, node, key, func() error {
+			if err := s.gate(ctx); err != nil {
+				return err
+			}
+			log.InfoContext(ctx, "Unlinking a big key")
+			return nil
+		})
+		if outcome.Result == change.NotSent {
+			return err
+		}
+		if f = s.recordUnlink(ctx, node, key, e, outcome); outcome.Result == change.Done {
+			log.InfoContext(ctx, "Unlinked a big key")
+		} else {
+			log.WarnContext(ctx, "A big key was not seen to be unlinked", "outcome", f.outcome, "why", f.why)
+		}
+	}
+	if len(s.changes.attempts) < listedBigKeys {
+		s.changes.attempts = append(s.changes.attempts, e.settle(f))
+	}
+	return err
+}
+
+func (s *scan) recordUnlink(ctx context.Context, node *server.Node, key *rule.Key, e *entry, outcome change.Outcome) fate {
+	if outcome.Spent() {
+		s.changes.spent.unlinks++
+	}
+	switch outcome.Result {
+	case change.Done:
+		s.big.left[class{key.Rule.Index, key.Type}]--
+		s.changes.unlinked, s.changes.bytesFreed = s.changes.unlinked+1, s.changes.bytesFreed+key.Bytes
+		s.forgetKeysize(node, key)
+		s.ttls.unlinked(key)
+		if s.OnUnlink != nil {
+			s.OnUnlink(v1alpha1.Unlink{
+				Time: metav1.Now(), Key: keyname.Shorten(e.Key), Prefix: keyname.Shorten(s.show(key.Rule.Prefix)), Bytes: key.Bytes, Message: e.Message,
+			})
+		}
+		return fate{outcome: v1alpha1.OutcomeUnlinked}
+	case change.Changed:
+		s.big.left[class{key.Rule.Index, key.Type}]--
+		return fate{v1alpha1.OutcomeSpared, "it had shrunk, gone or been replaced when it was checked again"}
+	case change.Consumed:
+		return consumed
+	}
+	return s.failure(ctx, node, outcome)
+}
