@@ -109,7 +109,8 @@ func (a *account) decide(at instant) (verdict, bool) {
 func (a *account) spend(at instant) verdict {
 	a.permits--
 	a.admitted.add(a.quota, at, a.resetAt)
-	return verdict{Decision{Allowed: true, Remaining: a.left + a.permits, Reset: max(a.resetAt-at, 0)}, a.heard}
+	// Redis rounds up by a millisecond, which would make a fresh window of 60 s read as 61.
+	return verdict{Decision{Allowed: true, Remaining: a.left + a.permits, Reset: max(a.resetAt-at-time.Millisecond, 0)}, a.heard}
 }
 
 func (a *account) refuse(at instant) verdict {

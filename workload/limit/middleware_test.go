@@ -58,7 +58,7 @@ var _ = Describe("Middleware", func() {
 
 	It("counts an IPv6 /64 as one client", func(ctx SpecContext) {
 		r := newReplica(server.Client, limit.Rule{Name: "ip", Requests: 1, Per: time.Hour})
-		Expect(r.get("/", "[2001:db8::1]:1").Code).To(Equal(200))
+		Expect(r.get("/", "[2001:db8::1]:1")).To(And(HaveHTTPStatus(200), HaveHTTPHeaderWithValue("RateLimit", `"ip";r=0;t=3600`)))
 		Expect(r.get("/", "[2001:db8::2]:1").Code).To(Equal(429))
 		Expect(r.get("/", "[2001:db8:0:1::1]:1").Code).To(Equal(200))
 		Expect(server.Client.Keys(ctx, "*").Val()).To(ConsistOf("rate:ip:2001:db8::/64", "rate:ip:2001:db8:0:1::/64"))
