@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -107,18 +108,24 @@ func (s Settings) mode(ctx context.Context, addr string) (string, error) {
 	s.Database = 0 // A Cluster node or a Sentinel would refuse SELECT before saying what it is.
 	client := s.Node(addr, noRetries)
 	defer closeWhenDone(ctx, client)()
-	// No ACL can deny HELLO, so only a proxy or a renamed command leads to the second question.
+	// No ACL can deny HELLO, so only a proxy or a renamed command leads to further questions.
 	hello := redis.NewMapStringInterfaceCmd(ctx, "HELLO")
 	err := client.Process(ctx, hello)
 	if mode, ok := hello.Val()["mode"].(string); ok {
 		return mode, nil
 	}
 	if err == nil || isRefusedCommand(err) {
-		if err = client.ClusterSlots(ctx).Err(); err == nil {
+		if err = client.Do(ctx, "CLUSTER", "SLOTS").Err(); err == nil {
 			return "cluster", nil
 		}
 	}
 	if isRefusedCommand(err) {
+		var info string
+		if info, err = client.Info(ctx, "cluster").Result(); strings.Contains(info, "cluster_enabled:1") {
+			return "cluster", nil
+		}
+	}
+	if err == nil || isRefusedCommand(err) {
 		return "standalone", nil
 	}
 	return "", s.Explain(ctx, addr, err)

@@ -136,6 +136,12 @@ var _ = Describe("A Cluster", Ordered, func() {
 		Expect(target.Masters(ctx)).Error().To(saying("listing the Cluster's masters: NOPERM"))
 	})
 
+	It("is not taken for one server where only INFO can tell", func(ctx SpecContext) {
+		node := fixture.StartCluster(GinkgoTB(), blocking("HELLO")).Masters[0]
+		Expect(node.Client.Do(ctx, "ACL", "SETUSER", "default", "-cluster").Err()).To(Succeed())
+		Expect(redisconn.Discover(ctx, at(node.Addr))).To(HaveField("Cluster", true))
+	})
+
 	It("refuses a database other than 0", func(ctx SpecContext) {
 		s := at(cluster.Masters[0].Addr)
 		s.Database = 2
