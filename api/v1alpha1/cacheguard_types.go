@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 const (
 	// ScanRequestedAtAnnotation starts a scan whenever its value changes.
 	ScanRequestedAtAnnotation = "cacheguard.dev/scan-requested-at"
-	// SecretLabel, set to "true", marks a Secret that guards in its namespace may use. Without it, the
+	// SecretLabel marks, with "true", a Secret that guards in its namespace may use. Without it, the
 	// author of a guard could have any Secret sent to any address.
 	SecretLabel = "cacheguard.dev/secret"
 )

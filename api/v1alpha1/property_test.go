@@ -116,7 +116,8 @@ var _ = Describe("The workload's hash", func() {
 
 	DescribeTable("changes only with what the workload reads",
 		func(fields string, changes bool) {
-			Expect(hash(fields) != hash("prefixes: ["+cached+"]")).To(Equal(changes))
+			changed := hash(fields) != hash("prefixes: ["+cached+"]")
+			Expect(changed).To(Equal(changes))
 		},
 		Entry("not with scan settings", "prefixes: ["+cached+"], scan: {interval: 1h}, hotKeys: {}, suspend: true", false),
 		Entry("not with limits that the scan enforces", prefix("ttl: {base: 300s, max: 1h, action: Repair}, bigKey: {maxSize: 1}"), false),
