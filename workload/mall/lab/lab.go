@@ -152,12 +152,15 @@ func (l *lab) start(request *http.Request, scenario func(*run, context.Context) 
 	case <-time.After(maxWait):
 		return nil, refusal{http.StatusServiceUnavailable, "too many scenarios are running: try again"}
 	}
-	// The packages do without Redis when it is away, which would pass for a result.
+	// The packages do without Redis when it is away, which would pass for a result. So ask before and after.
 	if err := l.Redis.Ping(request.Context()).Err(); err != nil {
 		return nil, err
 	}
 	defer r.close()
 	r.began = time.Now()
 	result, err := scenario(r, request.Context())
-	return outcome{Naive: r.naive, Millis: r.elapsed(), Result: result, Check: r.check}, err
+	if err != nil {
+		return nil, err
+	}
+	return outcome{Naive: r.naive, Millis: r.elapsed(), Result: result, Check: r.check}, l.Redis.Ping(request.Context()).Err()
 }

@@ -101,6 +101,5 @@ func (r *run) newFilter(ctx context.Context) (*bloom.Filter[int64], error) {
 		filter.Close()
 		r.Redis.Expire(context.WithoutCancel(ctx), key, keepFor) // If this fails, the filter's own TTL ends it.
 	})
-	r.suggest("BITCOUNT %s", key)
 	return filter, filter.Wait(ctx)
 }

@@ -4,7 +4,7 @@
 import { axis, bars, histogram, lanes, legend, squares, timeline } from "./charts.js";
 import { call, el, number, plural, size, sleep } from "./dom.js";
 
-const note = (...text) => el("p.note", {}, ...text);
+const note = (...text) => el("p.note", {}, text.flat());
 const queries = (n) => plural(n, "database query", "database queries");
 const count = (items, test) => items.filter(test).length;
 
@@ -23,7 +23,7 @@ export const penetration = {
       caption: `${queries(made)} for ${reads.length} reads`,
       drawing: [
         squares("What answered each read", 20, reads.map(({ id, tier }) => ({ tone: tones[tier], title: `id ${id}: ${tier}` }))),
-        legend(["bad", `Database ${of("bad")}`], ["good", `Bloom filter says absent ${of("good")}`], ["info", `Marker ${of("info")}`]),
+        legend(["bad", `Database: ${of("bad")}`], ["good", `Bloom filter says absent: ${of("good")}`], ["info", `Marker: ${of("info")}`]),
         note("For the deleted product, Redis now holds ", marker ? el("code", {}, marker) : "nothing", "."),
       ],
     };
@@ -72,7 +72,7 @@ export const avalanche = {
       drawing: [
         histogram(`Keys by TTL: ${counts.join(", ")}`, naive ? "bad" : "good", counts, ttls.length),
         axis(...[0, 6, 12].map((bin) => `${number(base + bin * width, 1)} s`)),
-        note(`TTLs read back from Redis run from ${number(Math.min(...ttls))} to ${number(Math.max(...ttls))} s.`),
+        note(`Read back from Redis: shortest TTL ${number(Math.min(...ttls))} s, longest ${number(Math.max(...ttls))} s.`),
       ],
     };
   },
@@ -97,7 +97,7 @@ export const overselling = {
       caption: `units sold from a stock of ${units}`,
       drawing: [
         squares("What each buyer was told", 10, buyers),
-        legend(["good", `Got a unit ${of("good")}`], ["bad", `Sold a unit that does not exist ${of("bad")}`], ["idle", `Told sold out ${of("idle")}`]),
+        legend(["good", `Got a unit: ${of("good")}`], ["bad", `Sold a unit that does not exist: ${of("bad")}`], ["idle", `Told sold out: ${of("idle")}`]),
         note(`Redis now shows a stock of ${left}.`),
       ],
     };
@@ -130,7 +130,7 @@ export const rateLimit = {
       drawing: [
         timeline("Requests passed so far, over time", marks, { height: limit / requests.length, text: `limit ${limit}` }),
         axis("0", `${number(last.at - first.at)} ms`),
-        legend(["good", `Passed ${within}`], ["bad", `Passed over the limit ${passed - within}`], ["idle", `Refused ${refused}`]),
+        legend(["good", `Passed: ${within}`], ["bad", `Passed over the limit: ${passed - within}`], ["idle", `Refused: ${refused}`]),
         naive ? note("Neither replica saw more than half of the flood.") : note("The last answer had ", el("code", {}, `Retry-After: ${last.retryAfter}`), "."),
       ],
     };
@@ -183,7 +183,7 @@ export const bigKey = {
     ];
     return {
       figure: largest.fields,
-      caption: `fields in the largest key, which uses ${size(largest.bytes)}`,
+      caption: `fields in the largest key (${size(largest.bytes)})`,
       drawing: [bars(rows, total.fields), note(`MEMORY USAGE of ${plural(keys, "the one key", `all ${keys} keys`)}: ${size(total.bytes)}.`), watchScan(naive)],
     };
   },
@@ -202,10 +202,10 @@ export const hotKey = {
     const hot = keys.find((key) => key.hot);
     return {
       figure: redis,
-      caption: `of ${reads} reads went to Redis, and ${local} stayed in process`,
+      caption: `of ${reads} reads went to Redis`,
       drawing: [
         bars(keys.map(({ key, requests, hot }) => ({ label: key, value: requests, tone: hot ? "bad" : "good", note: hot ? "hot:" : "" })), most),
-        hot ? note("The detection run names ", el("code", {}, hot.key), ".") : note("The detection run finds no hot key."),
+        note(`${local} stayed in process. The detection run `, hot ? ["names ", el("code", {}, hot.key)] : "finds no hot key", "."),
       ],
     };
   },

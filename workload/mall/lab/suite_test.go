@@ -1,0 +1,129 @@
+package lab_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers"
+	"github.com/getkin/kin-openapi/routers/legacy"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/api/manifest"
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/redisconn"
+	"cacheguard.dev/cacheguard/test/fixture"
+	"cacheguard.dev/cacheguard/workload/mall"
+	"cacheguard.dev/cacheguard/workload/policy"
+)
+
+func TestLab(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(fixture.Patience)
+	RunSpecs(t, "lab")
+}
+
+// shop is a demo mall under a copy of the sample policy.
+type shop struct {
+	*httptest.Server
+	policyFile string
+	contract   routers.Router
+}
+
+func samplePolicy() string {
+	return filepath.Join(fixture.Root(GinkgoTB()), "config", "samples", "shop.yaml")
+}
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+func at(addr string) redisconn.Settings {
+	return redisconn.Settings{Addresses: []string{addr}, Timeout: fixture.Patience}
+}
+
+func startRedis() *fixture.Redis { return fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{}) }
+
+func startShop(settings redisconn.Settings) *shop {
+	GinkgoHelper()
+	ctx, stop := context.WithCancel(context.Background())
+	DeferCleanup(stop)
+	dir, log := GinkgoT().TempDir(), slog.New(slog.NewTextHandler(GinkgoWriter, nil))
+	s := &shop{policyFile: filepath.Join(dir, "guard.yaml")}
+	Expect(os.WriteFile(s.policyFile, must(os.ReadFile(samplePolicy())), 0o644)).To(Succeed())
+	client := must(redisconn.Discover(ctx, settings)).Client(func(o *redis.UniversalOptions) { o.ContextTimeoutEnabled = true })
+	DeferCleanup(client.Close)
+	m := must(mall.Start(ctx, mall.Options{
+		Redis: client, Database: filepath.Join(dir, "mall.db"), Demo: true, Logger: log,
+		Policy: must(policy.Watch(ctx, s.policyFile, policy.Options{Logger: log})),
+	}))
+	DeferCleanup(m.Close)
+	s.Server = httptest.NewServer(m)
+	DeferCleanup(s.Close)
+	_, document := s.raw(must(http.NewRequest(http.MethodGet, s.URL+"/api/openapi.yaml", nil)))
+	s.contract = must(legacy.NewRouter(must(openapi3.NewLoader().LoadFromData(document))))
+	return s
+}
+
+func (s *shop) raw(request *http.Request) (*http.Response, []byte) {
+	GinkgoHelper()
+	response, err := s.Client().Do(request)
+	Expect(err).NotTo(HaveOccurred())
+	defer response.Body.Close()
+	return response, must(io.ReadAll(response.Body))
+}
+
+// call sends a request, checks the answer against the OpenAPI document, and decodes it.
+func (s *shop) call(method, path, body string, answer any) int {
+	GinkgoHelper()
+	request := must(http.NewRequest(method, s.URL+path, strings.NewReader(body)))
+	response, text := s.raw(request) //nolint:bodyclose // raw closes it.
+	route, _, err := s.contract.FindRoute(request)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(openapi3filter.ValidateResponse(context.Background(), &openapi3filter.ResponseValidationInput{
+		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: request, Route: route},
+		Status:                 response.StatusCode, Header: response.Header, Body: io.NopCloser(bytes.NewReader(text)),
+	})).To(Succeed())
+	Expect(json.Unmarshal(text, answer)).To(Succeed())
+	return response.StatusCode
+}
+
+type answer[R any] struct {
+	Result R
+	Check  []string
+	Detail string
+}
+
+// play runs one side of a scenario. A busy machine can make the mall do without Redis for a moment, and answer 503.
+func play[R any](s *shop, scenario, naive string) (a answer[R]) {
+	GinkgoHelper()
+	Eventually(func() int {
+		a = answer[R]{}
+		return s.call(http.MethodPost, "/api/scenarios/"+scenario+"?naive="+naive, "", &a)
+	}).ShouldNot(Equal(http.StatusServiceUnavailable))
+	Expect(a.Detail).To(BeEmpty())
+	return a
+}
+
+// scan does what the operator would under the sample policy.
+func scan(ctx context.Context, server *fixture.Redis) v1alpha1.Report {
+	GinkgoHelper()
+	spec := must(manifest.Load(samplePolicy())).Spec
+	spec.HotKeys, spec.Scan.MaxCPUPercent = nil, 100
+	return must(keyspace.Scan(ctx, at(server.Addr), spec, keyspace.Options{})).Report
+}
