@@ -65,24 +65,22 @@ func (e *Editor) Restocked(ctx context.Context, level store.Level) { e.announce(
 
 // announce delivers a committed change without waiting for Relay, and says whether Redis took it.
 func (e *Editor) announce(ctx context.Context, level store.Level) bool {
-	ctx, levels := context.WithoutCancel(ctx), []store.Level{level}
-	if e.deliver(ctx, levels) != nil {
-		return false
-	}
-	_ = e.store.Delivered(ctx, levels) // If it fails, Relay delivers the change once more.
-	return true
+	return e.deliver(context.WithoutCancel(ctx), []store.Level{level}) == nil
 }
 
 // deliver tells Redis of changes. If it cannot, what Redis holds is stale, so it is taken out of use.
 func (e *Editor) deliver(ctx context.Context, levels []store.Level) error {
-	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
+	telling, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
 	ids := make([]int64, len(levels))
 	for i, level := range levels {
 		ids[i] = level.ProductID
 	}
-	err := errors.Join(e.catalog.Changed(ctx, ids...), e.gate.Sync(ctx, levels...))
-	if err != nil {
+	err := errors.Join(e.catalog.Changed(telling, ids...), e.gate.Sync(telling, levels...))
+	switch {
+	case err == nil:
+		_ = e.store.Delivered(ctx, levels) // If it fails, Relay delivers the changes once more.
+	case !errors.Is(err, breaker.ErrOpen): // Opening it again could undo a Close that came meanwhile.
 		e.breaker.Open()
 	}
 	return err

@@ -54,10 +54,7 @@ func (e *Editor) drain(ctx context.Context, replay bool) error {
 		if err != nil || len(levels) == 0 {
 			return err
 		}
-		if err := e.deliver(ctx, levels); err != nil {
-			return err
-		}
-		if err := e.store.Delivered(ctx, levels); err != nil || len(levels) < changesPerPage {
+		if err := e.deliver(ctx, levels); err != nil || len(levels) < changesPerPage {
 			return err
 		}
 		after = levels[len(levels)-1].ProductID

@@ -21,6 +21,7 @@ const (
 )
 
 // turnstile admits a fixed number of callers at a time, and bounds how many wait and for how long.
+// A nil one admits everybody.
 type turnstile struct {
 	slots   chan struct{}
 	wait    time.Duration
@@ -38,7 +39,7 @@ type urgentKey struct{}
 func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
 
 func (t *turnstile) pass(ctx context.Context, work func() error) error {
-	if t == nil || ctx.Value(urgentKey{}) != nil {
+	if t == nil {
 		return work()
 	}
 	if err := t.enter(ctx); err != nil {
@@ -49,6 +50,9 @@ func (t *turnstile) pass(ctx context.Context, work func() error) error {
 }
 
 func (t *turnstile) enter(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	select {
 	case t.slots <- struct{}{}:
 		return nil
@@ -70,8 +74,13 @@ func (t *turnstile) enter(ctx context.Context) error {
 
 // read runs work, which must use one connection at a time, within the pool's bounds and a time limit.
 func (s *Store) read(ctx context.Context, name string, work func(context.Context) error) error {
-	err := s.pool.pass(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	pool := s.pool
+	if ctx.Value(urgentKey{}) != nil {
+		pool = nil // It then waits inside database/sql, for the very next connection.
+	}
+	err := pool.pass(ctx, func() error {
+		// Interrupting a query costs its connection, so a caller who leaves does not.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), queryTimeout)
 		defer cancel()
 		s.queries.WithLabelValues(name).Inc()
 		return work(ctx)

@@ -11,7 +11,7 @@ import (
 	"io/fs"
 	"net/url"
 	"path/filepath"
-	"strings"
+	"regexp"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -25,6 +25,9 @@ import (
 
 // ErrNotFound means that there is no such product or order.
 var ErrNotFound = errors.New("not found")
+
+// serverLocation matches what is meant for a server, even if mistyped, so that it never becomes a file's name.
+var serverLocation = regexp.MustCompile(`://|^\s*postgres(ql)?:|(^|\s)(host|user|dbname|password)\s*=`)
 
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -58,7 +61,7 @@ func Open(ctx context.Context, location string, options Options) (*Store, error)
 		Help: "Queries and transactions sent to the database, by name.",
 	}, []string{"query"})
 	open := s.openSQLite
-	if strings.Contains(location, "://") || strings.Contains(location, "password=") {
+	if serverLocation.MatchString(location) {
 		open = s.openPostgres
 	}
 	files, _ := fs.Sub(migrations, "migrations") // The name is valid.

@@ -55,6 +55,18 @@ func (c *Counter) Count(productID int64, visitor netip.Addr) {
 	s.Lock()
 	defer s.Unlock()
 	s.views[productID]++
+	s.note(visitor)
+}
+
+// Visit notes a visitor who views no product in particular.
+func (c *Counter) Visit(visitor netip.Addr) {
+	s := &c.shards[rand.N(shardCount)]
+	s.Lock()
+	defer s.Unlock()
+	s.note(visitor)
+}
+
+func (s *shard) note(visitor netip.Addr) {
 	if len(s.visitors) < maxShardVisitors {
 		s.visitors[visitor] = struct{}{}
 	}

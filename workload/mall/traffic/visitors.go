@@ -14,7 +14,7 @@ const (
 	visitorDays = 7
 )
 
-// Visitors holds estimates of how many addresses viewed a product. Days are by UTC.
+// Visitors holds estimates of how many addresses looked at products. Days are by UTC.
 type Visitors struct {
 	Today     int64 `json:"today"`
 	SevenDays int64 `json:"sevenDays"`

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,8 +71,12 @@ func readBody(w http.ResponseWriter, r *http.Request, names ...string) *input {
 
 // readQuery reads a query that has no parameters but the named ones.
 func readQuery(r *http.Request, names ...string) *input {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return &input{err: badRequest("the query cannot be read: %v", err)}
+	}
 	in := &input{fields: map[string]string{}}
-	for name, values := range r.URL.Query() {
+	for name, values := range query {
 		in.fields[name] = strings.Join(values, ",")
 	}
 	return in.only(names)

@@ -259,7 +259,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /api/visitors:
     get:
-      summary: Estimate how many addresses viewed a product
+      summary: Estimate how many addresses looked at products
       responses:
         "200":
           description: The estimates, whose standard error is 0.81%.

@@ -87,6 +87,7 @@ func (a *api) getProduct(_ http.ResponseWriter, r *http.Request) (any, error) {
 }
 
 func (a *api) listProducts(_ http.ResponseWriter, r *http.Request) (any, error) {
+	a.Traffic.Visit(a.Limiter.ClientIP(r))
 	if r.URL.Query().Has("ids") {
 		return a.pickProducts(r)
 	}

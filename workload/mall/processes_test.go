@@ -1,0 +1,217 @@
+package mall_test
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+
+	"cacheguard.dev/cacheguard/api/manifest"
+	"cacheguard.dev/cacheguard/test/fixture"
+)
+
+// process is a replica that runs as the real program.
+type process struct {
+	*replica
+	*fixture.Process
+	adminPort *visitor
+}
+
+func (s *site) launch(program string) *process {
+	t := GinkgoTB()
+	public, admin := fixture.Loopback(fixture.FreePort(t)), fixture.Loopback(fixture.FreePort(t))
+	command := exec.Command(program, "--redis", s.redis.URL(), "--policy", s.policy, "--listen", public, "--admin-listen", admin)
+	command.Env = append(os.Environ(), "MALL_DATABASE_URL="+s.options.Database, "MALL_ADMIN_TOKEN="+adminToken+"\n")
+	p := &process{Process: fixture.Start(t, command), adminPort: &visitor{url: "http://" + admin}}
+	p.replica = &replica{visitor: &visitor{url: "http://" + public}, metrics: prometheus.GathererFunc(p.scrape)}
+	return p
+}
+
+func (p *process) ready() *process {
+	p.Await("the mall to be ready", func() error {
+		response, err := httpClient.Get(p.adminPort.url + "/readyz")
+		if err == nil {
+			defer response.Body.Close()
+			Expect(response).To(HaveHTTPStatus(200))
+		}
+		return err
+	})
+	return p
+}
+
+func (p *process) scrape() (families []*dto.MetricFamily, err error) {
+	decoder := expfmt.NewDecoder(strings.NewReader(p.adminPort.get("/metrics").Body), expfmt.NewFormat(expfmt.TypeTextPlain))
+	for {
+		family := &dto.MetricFamily{}
+		if err := decoder.Decode(family); errors.Is(err, io.EOF) {
+			return families, nil
+		} else if err != nil {
+			return nil, err
+		}
+		families = append(families, family)
+	}
+}
+
+// ask sends reads of products down one new connection, and returns a function that counts their statuses.
+func (p *process) ask(ids ...int64) func() map[int]int {
+	conn := must(net.Dial("tcp", strings.TrimPrefix(p.url, "http://")))
+	var requests []byte
+	for _, id := range ids {
+		requests = fmt.Appendf(requests, "GET /api/products/%d HTTP/1.1\r\nHost: mall\r\n\r\n", id)
+	}
+	must(conn.Write(requests))
+	return func() map[int]int {
+		defer conn.Close()
+		counts, responses := map[int]int{}, bufio.NewReader(conn)
+		for range ids {
+			response, err := http.ReadResponse(responses, nil)
+			fixture.Check(GinkgoTB(), err)
+			response.Body.Close()
+			counts[response.StatusCode]++
+		}
+		return counts
+	}
+}
+
+var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
+	var program string
+	BeforeAll(func() { program = fixture.Build(GinkgoTB(), "mall") })
+
+	Context("as three processes on PostgreSQL", func() {
+		const products = 100_000 // The Bloom filter is full.
+		var s *site
+		var malls []*process
+		BeforeAll(func() {
+			s = newSite(newPostgres())
+			malls = []*process{s.launch(program), s.launch(program), s.launch(program)} // They migrate the database together.
+			for _, p := range malls {
+				p.ready()
+			}
+			s.importProducts(products, 100)
+			for _, p := range malls {
+				Eventually(p.get).WithArguments("/api/products/%d", products).Should(hasStatus(200))
+				p.inTouch()
+			}
+		})
+		queries := func(name string) int { return malls[0].queries(name) + malls[1].queries(name) + malls[2].queries(name) }
+
+		It("makes one query for 1,000 cold reads that come together", func() {
+			before, resume := queries("product"), s.stallProducts()
+			var reads []func() map[int]int
+			for i := range 1000 {
+				reads = append(reads, malls[i%3].ask(1))
+			}
+			Eventually(queries).WithArguments("product").Should(BeNumerically(">", before))
+			time.Sleep(200 * time.Millisecond)
+			resume()
+			for _, read := range reads {
+				Expect(read()).To(Equal(map[int]int{200: 1}))
+			}
+			Expect(queries("product")).To(Equal(before + 1))
+		})
+
+		It("lets no more of 100,000 absent ids reach the database than the Bloom rate", func() {
+			before := queries("product")
+			together(12, func(worker int) bool {
+				random := rand.New(rand.NewPCG(1, uint64(worker)))
+				for batch := worker; batch < 200; batch += 12 {
+					ids := make([]int64, 500)
+					for i := range ids {
+						ids[i] = products + 1 + random.Int64N(1e15)
+					}
+					Expect(malls[worker%3].ask(ids...)()).To(Equal(map[int]int{404: 500}))
+				}
+				return true
+			})
+			reached := queries("product") - before
+			AddReportEntry("absent ids that reached the database", reached)
+			Expect(reached).To(BeNumerically("<=", 1000))
+		})
+
+		It("sells exactly 100 units to 2,000 buyers", func() {
+			answers := together(2000, func(i int) answer { return malls[i%3].order(2, 1) })
+			Expect(tally(answers)).To(Equal(map[int]int{201: 100, 409: 1900}))
+			Expect(orderIDs(answers)).To(HaveLen(100))
+			var units int
+			Expect(s.sql().QueryRow("SELECT SUM(qty) FROM orders WHERE product_id = 2").Scan(&units)).To(Succeed())
+			Expect(units).To(Equal(100))
+			Expect(malls[0].stock(2)).To(BeZero())
+			Expect(s.value("stock:2")).To(Equal("0"))
+		})
+
+		It("reports the policy in force, and keeps it when the file turns bad", func() {
+			s.setPolicy("rateLimits: [{name: all, requests: 1000, per: 1m}]")
+			hash := must(manifest.Load(s.policy)).Spec.WorkloadHash()
+			Eventually(malls[0].adminPort.body("/policy")).Should(MatchJSON(`{"hash": "` + hash + `"}`))
+			s.setPolicy("rateLimits: [{name: all, requests: -1, per: 1m}]")
+			Eventually(malls[0].adminPort.body("/policy")).Should(And(ContainSubstring(hash), ContainSubstring("requests")))
+			Expect(malls[0].get("/api/products/1").Header.Get("RateLimit-Policy")).To(ContainSubstring("q=1000"))
+			Expect(malls[0].get("/metrics")).To(hasStatus(404))
+		})
+
+		It("strands no stock when one is killed in mid-order, and finishes its orders on SIGTERM", func() {
+			malls[0].price(3)
+			malls[1].setStock(3, 10)
+			malls[0].buy(3, 1)
+			malls[1].buy(3, 1)
+			resume := s.stallProducts()
+			doomed := meanwhile(func() error {
+				_, err := httpClient.Post(malls[0].url+"/api/orders", "", strings.NewReader(`{"productId": 3, "qty": 5}`)) //nolint:bodyclose // It gets none.
+				return err
+			})
+			drained := meanwhile(func() answer { return malls[1].order(3, 3) })
+			Eventually(s.value).WithArguments("stock:3").Should(Equal("0"))
+			malls[0].Kill()
+			malls[1].Signal(syscall.SIGTERM)
+			Expect(doomed()).To(HaveOccurred())
+			time.Sleep(100 * time.Millisecond)
+			resume()
+			Expect(drained()).To(hasStatus(201))
+			Expect(malls[1].Wait()).To(BeZero())
+			Expect(malls[2].buy(3, 5).StockLeft).To(BeZero())
+		})
+	})
+
+	It("starts and sells while Redis is down, and joins the Cluster that it turns out to be", func() {
+		s, cluster := newSite(sqliteFile()), fixture.StartCluster(GinkgoTB())
+		proxy := fixture.StartProxy(GinkgoTB(), cluster.Masters[0].Addr)
+		proxy.Cut()
+		s.redis.Addr = proxy.Addr
+		p := s.launch(program).ready()
+		id := p.create(2)
+		p.buy(id, 1)
+		proxy.Heal()
+		Eventually(func() int { return strings.Count(p.Output(), "The mall is open") }).Should(Equal(2))
+		p.inTouch()
+		Expect(cluster.Client.Get(ctx, fmt.Sprint("stock:", id)).Result()).To(Equal("1"))
+	})
+
+	DescribeTable("refuses to start, names the cause and shows no password", func(cause string, args ...string) {
+		server := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})
+		p := fixture.Start(GinkgoTB(), exec.Command(program, append([]string{"--redis", server.URL(), "--database", sqliteFile()}, args...)...))
+		Expect(p.Wait()).To(Equal(1))
+		Expect(p.Output()).To(And(ContainSubstring(cause), Not(ContainSubstring("hunter2"))))
+	},
+		Entry("without a Redis", "--redis", "--redis", ""),
+		Entry("with a bad database URL", "database URL is not valid", "--database", "postgres://mall:hunter2%zz@127.0.0.1/mall"),
+		Entry("with another kind of database", "database URL is not valid", "--database", "mysql://mall:hunter2@127.0.0.1/mall"),
+		Entry("with a mistyped database URL", "database URL is not valid", "--database", "postgres:/mall:hunter2@127.0.0.1/mall"),
+		Entry("with a database file in no folder", "/no/such/mall.db", "--database", "/no/such/mall.db"),
+		Entry("with a missing policy", "/no/such/guard.yaml", "--policy", "/no/such/guard.yaml"),
+		Entry("with a bad address", "--listen", "--listen", "8080"),
+	)
+})

@@ -1,0 +1,197 @@
+package mall_test
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"log/slog"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/internal/redisconn"
+	"cacheguard.dev/cacheguard/test/fixture"
+	"cacheguard.dev/cacheguard/workload/mall"
+	"cacheguard.dev/cacheguard/workload/mall/store"
+	"cacheguard.dev/cacheguard/workload/policy"
+)
+
+var (
+	ctx      = context.Background()
+	postgres *fixture.Postgres
+)
+
+func TestMall(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(fixture.Patience)
+	RunSpecs(t, "Mall")
+}
+
+var _ = BeforeSuite(func() { postgres = fixture.StartPostgres(GinkgoTB()) })
+
+const adminToken = "let-me-in"
+
+// site is a Redis, a database and a policy, on which replicas run.
+type site struct {
+	redis   *fixture.Redis
+	options mall.Options
+	policy  string
+}
+
+func sqliteFile() string { return filepath.Join(GinkgoT().TempDir(), "a mall?#%.db") }
+
+func newPostgres() string { return postgres.NewDatabase() }
+
+// onEachDatabase declares the specs in body once for SQLite and once for PostgreSQL.
+func onEachDatabase(text string, body func(database func() string)) bool {
+	return DescribeTableSubtree(text, body, Entry("on SQLite", sqliteFile), Entry("on PostgreSQL", newPostgres))
+}
+
+func newSite(database string) *site {
+	s := &site{
+		redis:   fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{}),
+		options: mall.Options{Database: database, AdminToken: adminToken},
+		policy:  filepath.Join(GinkgoT().TempDir(), "guard.yaml"),
+	}
+	s.setPolicy("")
+	return s
+}
+
+// setPolicy writes a manifest with the given fields of a spec, in YAML's flow style.
+func (s *site) setPolicy(fields string) {
+	const manifest = "apiVersion: cacheguard.dev/v1alpha1\nkind: CacheGuard\nmetadata: {name: shop}\nspec: {redis: {addresses: ['redis:6379']}, %s}\n"
+	Expect(os.WriteFile(s.policy, fmt.Appendf(nil, manifest, fields), 0o600)).To(Succeed())
+}
+
+// replica is a running mall, and a visitor of it who has no session.
+type replica struct {
+	*visitor
+	metrics prometheus.Gatherer
+	mall    *mall.Mall
+	stop    func()
+}
+
+func (s *site) start() *replica { return s.startOn(at(s.redis.Addr)).inTouch() }
+
+// startBehindProxy starts a replica whose way to Redis can be broken.
+func (s *site) startBehindProxy() (*replica, *fixture.Proxy) {
+	proxy := fixture.StartProxy(GinkgoTB(), s.redis.Addr)
+	return s.startOn(at(proxy.Addr)).inTouch(), proxy
+}
+
+func at(addrs ...string) redisconn.Target {
+	return redisconn.Target{Settings: redisconn.Settings{Addresses: addrs}}
+}
+
+func (s *site) startOn(target redisconn.Target) *replica {
+	GinkgoHelper()
+	running, stop := context.WithCancel(ctx)
+	options, registry := s.options, prometheus.NewRegistry()
+	options.Redis, options.Registerer, options.Logger = target.Client(), registry, slog.New(slog.NewTextHandler(GinkgoWriter, nil))
+	options.Policy = must(policy.Watch(running, s.policy, policy.Options{Logger: options.Logger, Interval: 20 * time.Millisecond}))
+	shop := must(mall.Start(ctx, options))
+	server := httptest.NewServer(shop)
+	r := &replica{visitor: &visitor{url: server.URL}, metrics: registry, mall: shop, stop: sync.OnceFunc(func() {
+		server.Close()
+		stop()
+		Expect(shop.Close()).To(Succeed())
+		Expect(options.Redis.Close()).To(Succeed())
+	})}
+	DeferCleanup(r.stop)
+	return r
+}
+
+func (r *replica) metric(name string, labels ...string) int {
+	return int(fixture.Metric(GinkgoTB(), r.metrics, "cacheguard_"+name, labels...))
+}
+
+func (r *replica) queries(name string) int { return r.metric("mall_database_queries_total", name) }
+
+func (r *replica) breakerOpen() bool { return r.metric("mall_breaker_open") == 1 }
+
+// inTouch waits until the replica uses Redis, and its Bloom filter answers reads.
+func (r *replica) inTouch() *replica {
+	GinkgoHelper()
+	absent := int64(-1)
+	Eventually(func() bool {
+		before := r.metric("bloom_checks_total", "absent")
+		absent--
+		r.get("/api/products/%d", absent)
+		return !r.breakerOpen() && r.metric("bloom_checks_total", "absent") > before
+	}).WithPolling(50 * time.Millisecond).Should(BeTrue())
+	return r
+}
+
+// store opens the database as a replica would that dies before it tells Redis anything.
+func (s *site) store() *store.Store {
+	db := must(store.Open(ctx, s.options.Database, store.Options{PoolSize: 2, PoolWait: fixture.Patience}))
+	DeferCleanup(db.Close)
+	return db
+}
+
+// sql connects to a site's PostgreSQL database, once its tables exist.
+func (s *site) sql() *sql.DB {
+	s.store()
+	db := must(sql.Open("pgx", s.options.Database))
+	DeferCleanup(db.Close)
+	return db
+}
+
+// importProducts adds products 1 to count behind the mall's back.
+func (s *site) importProducts(count, stock int) {
+	must(s.sql().Exec("INSERT INTO products (id, name, price_cents, stock) SELECT n, 'item ' || n, 100, $2 FROM generate_series(1, $1::int) n", count, stock))
+}
+
+// stallProducts makes every query for products wait until the returned function is called.
+func (s *site) stallProducts() (resume func()) {
+	tx := must(s.sql().Begin())
+	must(tx.Exec("LOCK TABLE products"))
+	resume = sync.OnceFunc(func() { Expect(tx.Rollback()).To(Succeed()) })
+	DeferCleanup(resume)
+	return resume
+}
+
+// value returns a string from Redis, or "" if there is none.
+func (s *site) value(format string, args ...any) string {
+	GinkgoHelper()
+	value, err := s.redis.Client.Get(ctx, fmt.Sprintf(format, args...)).Result()
+	Expect(err).To(Or(Succeed(), MatchError(redis.Nil)))
+	return value
+}
+
+func (s *site) flush() { Expect(s.redis.Client.FlushAll(ctx).Err()).To(Succeed()) }
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+// together runs work for 0 to count-1 at once, and returns the results.
+func together[T any](count int, work func(i int) T) []T {
+	results := make([]T, count)
+	var running sync.WaitGroup
+	for i := range count {
+		running.Go(func() {
+			defer GinkgoRecover()
+			results[i] = work(i)
+		})
+	}
+	running.Wait()
+	return results
+}
+
+// meanwhile starts work, and returns a function that waits for its result.
+func meanwhile[T any](work func() T) func() T {
+	result := make(chan T, 1)
+	go func() { result <- together(1, func(int) T { return work() })[0] }()
+	return func() T { return <-result }
+}
