@@ -31,15 +31,6 @@ type Target struct {
 	Cluster bool
 }
 
-// Connect is Discover, then Client.
-func Connect(ctx context.Context, s Settings, tunes ...Tune) (redis.UniversalClient, error) {
-	target, err := Discover(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	return target.Client(tunes...), nil
-}
-
 // Client returns a client that follows failovers and resharding. It connects at its first command.
 func (t Target) Client(tunes ...Tune) redis.UniversalClient {
 	options := t.options(tunes)

@@ -52,10 +52,9 @@ var _ = Describe("A standalone server", func() {
 
 	It("takes the caller's tuning", func(ctx SpecContext) {
 		server := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})
-		client, err := redisconn.Connect(ctx, at(server.Addr), func(options *redis.UniversalOptions) {
+		client := redisconn.Target{Settings: at(server.Addr)}.Client(func(options *redis.UniversalOptions) {
 			options.OnConnect = func(ctx context.Context, conn *redis.Conn) error { return conn.ClientSetName(ctx, "tuned").Err() }
 		})
-		Expect(err).NotTo(HaveOccurred())
 		defer client.Close()
 		Expect(client.ClientGetName(ctx).Val()).To(Equal("tuned"))
 	})
