@@ -1,5 +1,7 @@
 VERSION   ?= 0.0.0-dev
 IMAGE     ?= localhost/cacheguard:$(VERSION)
+BENCH     ?= .
+ROUNDS    ?= 5
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 LDFLAGS   := -s -w -X cacheguard.dev/cacheguard/internal/version.Version=$(VERSION)
 
@@ -7,7 +9,7 @@ LDFLAGS   := -s -w -X cacheguard.dev/cacheguard/internal/version.Version=$(VERSI
 export CGO_ENABLED := 0
 TEST_ENV := $(if $(RACE),CGO_ENABLED=1)
 
-.PHONY: help demo demo-down build image-programs tools test e2e lint generate dist
+.PHONY: help demo demo-down build image-programs tools test e2e bench lint generate dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -36,6 +38,10 @@ e2e: ## Start the demo, test it with kubectl and HTTP, and remove it
 	@test ! -e .demo || { echo "These tests uninstall the operator, so they use a cluster of their own: run make demo-down first." >&2; exit 1; }
 	@hack/tools.sh helm
 	trap 'hack/cluster.sh down' EXIT; $(MAKE) demo && go test -tags e2e -count=1 -timeout 40m ./test/e2e -v -ginkgo.v
+
+bench: ## Measure against the peers, on Linux; BENCH=pattern selects benchmarks by name
+	@hack/tools.sh envtest redis-8 valkey postgres prometheus-redis-exporter wrk
+	go test -C hack/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./... -rounds $(ROUNDS)
 
 lint: ## Run the linters, and check that generated files are up to date
 	hack/lint.sh

@@ -29,6 +29,7 @@ pin() {
     kind) echo "go kind sigs.k8s.io/kind@v0.33.0" ;;
     chromium) echo "debian chromium chromium fonts-dejavu-core" ;;
     promtool) echo "deb promtool prometheus" ;;
+    prometheus-redis-exporter) echo "deb $1 $1" ;;
     buildah) echo "debian buildah buildah" ;;
     wrk) echo "debian wrk wrk" ;;
     containers) echo "debian containerd,ctr,runc,/usr/lib/cni/bridge,iptables,ip,conntrack,socat,busybox,openssl,pgrep containerd runc containernetworking-plugins iptables iproute2 conntrack socat busybox-static openssl procps" ;;
