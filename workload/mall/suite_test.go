@@ -51,7 +51,7 @@ func sqliteFile() string { return filepath.Join(GinkgoT().TempDir(), "a mall?#%.
 func newPostgres() string { return postgres.NewDatabase() }
 
 // onEachDatabase declares the specs in body once for SQLite and once for PostgreSQL.
-func onEachDatabase(text string, body func(database func() string)) bool {
+func onEachDatabase(text string, body func(database func() string)) bool { //nolint:unparam // A top-level var needs a value.
 	return DescribeTableSubtree(text, body, Entry("on SQLite", sqliteFile), Entry("on PostgreSQL", newPostgres))
 }
 

@@ -97,9 +97,7 @@ var ErrNotUnpaid = errors.New("the order is not waiting for payment")
 
 // Pay marks an unpaid order as paid, and counts the sale.
 func (s *Store) Pay(ctx context.Context, id int64) error {
-	return s.conclude(ctx, "pay", id, Paid, func(ctx context.Context, tx *sql.Tx, productID, qty int64) error {
-		return countSale(ctx, tx, productID, qty)
-	})
+	return s.conclude(ctx, "pay", id, Paid, countSale)
 }
 
 // Cancel cancels an unpaid order and returns its units to the stock.
