@@ -39,6 +39,8 @@ type Options struct {
 	Logger logr.Logger
 	// ProbeAddress is where /healthz and /readyz are served. Empty: nowhere.
 	ProbeAddress string
+	// ProfileAddress is where /debug/pprof is served. Empty: nowhere.
+	ProfileAddress string
 	// Metrics says where and how metrics are served.
 	Metrics server.Options
 }
@@ -52,7 +54,8 @@ func NewManager(ctx context.Context, config *rest.Config, options Options) (mana
 		return nil, err
 	}
 	mgr, err := manager.New(config, manager.Options{
-		Scheme: scheme, Logger: options.Logger, Cache: cacheOptions, Metrics: options.Metrics, HealthProbeBindAddress: options.ProbeAddress,
+		Scheme: scheme, Logger: options.Logger, Cache: cacheOptions, Metrics: options.Metrics,
+		HealthProbeBindAddress: options.ProbeAddress, PprofBindAddress: options.ProfileAddress,
 		LeaderElection: options.Lease.Namespace != "", LeaderElectionNamespace: options.Lease.Namespace, LeaderElectionID: options.Lease.Name,
 		LeaderElectionReleaseOnCancel: true,
 	})

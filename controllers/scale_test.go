@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -16,11 +17,11 @@ import (
 )
 
 // BenchmarkManyGuards gives the manager program 500 guards, each of a Redis 8 database with a big key to report,
-// and every tenth with a mall. It takes about three minutes:
+// and every tenth with a mall. It takes about four minutes:
 //
 //	go test ./controllers -run '^$' -bench ManyGuards -benchtime 1x
 func BenchmarkManyGuards(b *testing.B) {
-	const guards, servers, interval = 500, 10, 90 * time.Second
+	const guards, servers, interval = 500, 10, 2 * time.Minute
 	RegisterTestingT(b)
 	k8s, namespace = startCluster(b), "default"
 	var redis []*fixture.Redis
@@ -39,22 +40,26 @@ func BenchmarkManyGuards(b *testing.B) {
 		newGuard(fmt.Sprint("guard-", i), server.Addr, parts...)
 	}
 	p := startProcess(b, fixture.Build(b, "manager"), k8s.operator, nil, "--metrics-secure=false", "--mall-image", mallImage)
-	awaitRound := func(round float64) []v1alpha1.CacheGuard {
-		Eventually(p.sum, 2*interval, time.Second).WithArguments(b, `cacheguard_scans_total\S*result="complete"\S*`).Should(BeNumerically(">=", round*guards))
-		time.Sleep(5 * time.Second) // For the last statuses and events.
+	awaitScansSince := func(since time.Time) []v1alpha1.CacheGuard {
 		var list v1alpha1.CacheGuardList
-		fixture.Check(b, k8s.admin.List(ctx, &list, client.InNamespace(namespace)))
+		Eventually(func() bool {
+			fixture.Check(b, k8s.admin.List(ctx, &list, client.InNamespace(namespace)))
+			return slices.ContainsFunc(list.Items, func(guard v1alpha1.CacheGuard) bool {
+				scan := guard.Status.LastScan
+				return scan == nil || !scan.Complete || scan.StartTime.Time.Before(since)
+			})
+		}, 4*interval, 10*time.Second).Should(BeFalse())
+		time.Sleep(5 * time.Second) // For the last events.
 		return list.Items
 	}
 	writes := func() float64 { return p.sum(b, `rest_client_requests_total\S*method="(POST|PUT|PATCH|DELETE)"\S*`) }
 	cpu := func() float64 { return p.sum(b, "process_cpu_seconds_total") }
 
-	first := awaitRound(1)
-	quiet := interval
-	for _, guard := range first {
-		quiet = min(quiet, time.Until(guard.Status.NextScanTime.Time)-2*time.Second)
-	}
+	first := awaitScansSince(time.Time{})
+	soonest := slices.MinFunc(first, func(a, b v1alpha1.CacheGuard) int { return a.Status.NextScanTime.Compare(b.Status.NextScanTime.Time) })
 	writesBefore, cpuBefore := writes(), cpu()
+	quietEnd := soonest.Status.NextScanTime.Add(-10 * time.Second) // Reading the metrics takes time too.
+	quiet := time.Until(quietEnd)
 	Expect(writesBefore).To(BeNumerically(">", guards))
 	Expect(quiet).To(BeNumerically(">", 0), "the first round took the whole interval")
 	time.Sleep(quiet)
@@ -63,7 +68,7 @@ func BenchmarkManyGuards(b *testing.B) {
 	b.ReportMetric(100*(cpu()-cpuBefore)/quiet.Seconds(), "idle-cpu-%")
 
 	var latest time.Duration
-	for i, guard := range awaitRound(2) {
+	for i, guard := range awaitScansSince(quietEnd) {
 		latest = max(latest, guard.Status.LastScan.StartTime.Sub(first[i].Status.NextScanTime.Time))
 	}
 	b.ReportMetric(latest.Seconds(), "latest-scan-s")

@@ -36,6 +36,7 @@ func run() error {
 	flag.BoolVar(&options.Metrics.SecureServing, "metrics-secure", true, "serve metrics over HTTPS, to callers whom Kubernetes allows to get /metrics")
 	flag.StringVar(&options.Metrics.CertDir, "metrics-cert-path", "", "the `directory` with tls.crt and tls.key for metrics (default: a self-signed certificate)")
 	flag.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "serve /healthz and /readyz at this `address`; 0 turns them off")
+	flag.StringVar(&options.ProfileAddress, "pprof-bind-address", "0", "serve /debug/pprof, to anyone, at this `address`, such as 127.0.0.1:6060; 0 turns it off")
 	flag.StringVar(&options.MallImage, "mall-image", "", "the `image` for malls that name none (default: that of the operator's own pod)")
 	flag.TextVar(&level, "log-level", level, "log from this `level` up: debug, info, warn or error")
 	elect := flag.Bool("leader-elect", false, "work only while holding a Lease")

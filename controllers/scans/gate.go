@@ -32,6 +32,8 @@ func interrupted(err error) bool {
 // mayChange is asked before each change to Redis. A watch can lag, so it asks the API server itself whether the
 // guard still exists with the same spec; if that cannot be told, nothing changes.
 func (w *worker) mayChange(ctx context.Context, foreign []keyspace.ForeignPrefix) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	if err := w.runner.leader.check(ctx); err != nil {
 		return err
 	}

@@ -22,11 +22,19 @@ import (
 	"cacheguard.dev/cacheguard/internal/keyspace"
 )
 
-// When many scans fall due together, they start a few at a time, which bounds memory. A scan gives up its turn
-// after turnLength and runs on, so that long scans keep no short one waiting.
+// When many scans fall due together, they start a few at a time, which bounds memory. A scan gives up its turn,
+// and runs on, as soon as it proves to have over fewKeys or has lasted turnLength: long scans keep no short one waiting.
 const (
 	turns      = 16
-	turnLength = 500 * time.Millisecond
+	turnLength = 3 * time.Second
+	fewKeys    = 10_000
+)
+
+// apiCalls is how many workers may read or write their guards at once. Hundreds start together, and on a slow API
+// server they would all time out together, and all try again.
+const (
+	apiCalls    = 8
+	callTimeout = 15 * time.Second
 )
 
 // Runner keeps one worker for each guard. It is a manager.Runnable, started on the leader alone.
@@ -37,6 +45,7 @@ type Runner struct {
 	leader  leadership
 	pacers  keyspace.Pacers
 	turns   chan struct{}
+	calls   chan struct{}
 	started chan struct{}
 	running sync.WaitGroup
 
@@ -67,7 +76,8 @@ type handle struct {
 func NewRunner(writer status.Writer, meters *metrics.Metrics, lease client.ObjectKey, logger logr.Logger) *Runner {
 	return &Runner{
 		status: writer, metrics: meters, log: slog.New(logr.ToSlogHandler(logger)), leader: leadership{live: writer.Live, lease: lease},
-		turns: make(chan struct{}, turns), started: make(chan struct{}), workers: map[client.ObjectKey]*handle{},
+		turns: make(chan struct{}, turns), calls: make(chan struct{}, apiCalls),
+		started: make(chan struct{}), workers: map[client.ObjectKey]*handle{},
 	}
 }
 
@@ -155,6 +165,15 @@ func (r *Runner) replace(key client.ObjectKey, next *handle, cause error, work f
 		}
 		work(ctx)
 	})
+}
+
+// call runs a worker's requests to the API server, in its turn. Their timeout starts only then.
+func (r *Runner) call(ctx context.Context, requests func(context.Context) error) error {
+	r.calls <- struct{}{}
+	defer func() { <-r.calls }()
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return requests(ctx)
 }
 
 // takeTurn waits for a turn to start a scan, and returns the function that ends it.

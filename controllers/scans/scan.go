@@ -114,7 +114,12 @@ func (w *worker) scan(ctx context.Context, growth *keyspace.Growth) (*outcome, e
 		Ledger: w.guard.Status.Ledger, SaveLedger: w.saveLedger,
 		BeforeChange: func(ctx context.Context) error { return w.mayChange(ctx, foreign) },
 		OnUnlink:     func(unlink v1alpha1.Unlink) { w.noteUnlink(o, unlink) },
-		OnProgress:   func(p keyspace.Progress) { progress.Store(&p) },
+		OnProgress: func(p keyspace.Progress) {
+			progress.Store(&p)
+			if p.Total > fewKeys || p.Phase == keyspace.PhaseSampling {
+				endTurn()
+			}
+		},
 	}
 	if last := w.guard.Status.LastScan; last != nil {
 		options.SlowSince = last.StartTime.Time

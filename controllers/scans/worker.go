@@ -17,12 +17,8 @@ import (
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
-const (
-	// probePeriod is how often Redis is checked between scans.
-	probePeriod = 30 * time.Second
-	// saveTimeout bounds a status write, which goes ahead even when the worker is being stopped.
-	saveTimeout = 10 * time.Second
-)
+// probePeriod is how often Redis is checked between scans.
+const probePeriod = 30 * time.Second
 
 // worker probes and scans for one generation of one guard.
 type worker struct {
@@ -87,7 +83,11 @@ func (w *worker) run(ctx context.Context) {
 // refresh reads the scan request. The first time, it also takes over the status and the schedule in it, from the
 // API server, because the cache may not have the last worker's last write yet.
 func (w *worker) refresh(ctx context.Context) error {
-	live, err := w.runner.status.Read(ctx, w.key, w.uid)
+	var live *v1alpha1.CacheGuard
+	err := w.runner.call(ctx, func(ctx context.Context) (err error) {
+		live, err = w.runner.status.Read(ctx, w.key, w.uid)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -180,23 +180,23 @@ func (w *worker) edit(change func(*v1alpha1.CacheGuardStatus)) {
 }
 
 // save writes the worker's part of the status, if it has changed. It writes whole values, never increments, so a
-// write that fails or is repeated loses and doubles nothing.
+// write that fails or is repeated loses and doubles nothing. It goes ahead even if the worker is being stopped.
 func (w *worker) save(ctx context.Context) error {
 	w.lock.Lock()
 	defer w.lock.Unlock()
 	if equality.Semantic.DeepEqual(w.saved, &w.guard.Status) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
-	defer cancel()
-	if err := w.runner.leader.check(ctx); err != nil {
-		return err
-	}
-	own := w.guard.Status.DeepCopy()
-	stored, err := w.runner.status.Edit(ctx, w.key, w.uid, func(live *v1alpha1.CacheGuard) { copyOwned(&live.Status, own.DeepCopy()) })
-	if err != nil {
-		return fmt.Errorf("writing the status: %w", err)
-	}
-	w.saved, w.guard.ResourceVersion = own, stored.ResourceVersion
-	return nil
+	return w.runner.call(context.WithoutCancel(ctx), func(ctx context.Context) error {
+		if err := w.runner.leader.check(ctx); err != nil {
+			return err
+		}
+		own := w.guard.Status.DeepCopy()
+		stored, err := w.runner.status.Edit(ctx, w.key, w.uid, func(live *v1alpha1.CacheGuard) { copyOwned(&live.Status, own.DeepCopy()) })
+		if err != nil {
+			return fmt.Errorf("writing the status: %w", err)
+		}
+		w.saved, w.guard.ResourceVersion = own, stored.ResourceVersion
+		return nil
+	})
 }

@@ -58,13 +58,16 @@ func AwaitAnyGrowth(ctx context.Context, settings redisconn.Settings, spec v1alp
 
 // watch returns the types that have grown from the remembered histograms, or else from the present ones.
 func watch(ctx context.Context, settings redisconn.Settings, m memory) ([]string, error) {
-	group, err := server.Connect(ctx, settings)
+	group, err := server.Connect(ctx, settings, server.Light)
 	if err != nil {
 		return nil, err
 	}
 	defer group.Close()
 	baselines := map[*server.Node]map[string]server.Histogram{}
 	for _, node := range group.Nodes {
+		// An operator holds a watch for every guard, so each keeps one connection and no INFO.
+		node.Writer.Close()
+		node.Info = nil
 		baseline := maps.Clone(m.keysizes[node.ID])
 		if m.keysizes == nil {
 			if baseline, err = keysizes(ctx, node); err != nil {

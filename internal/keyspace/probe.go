@@ -15,7 +15,7 @@ type Server = server.Identity
 
 // Probe checks that every master answers and accepts the credentials, and identifies each.
 func Probe(ctx context.Context, settings redisconn.Settings) ([]Server, error) {
-	group, err := server.Connect(ctx, settings)
+	group, err := server.Connect(ctx, settings, server.Light)
 	if err != nil {
 		return nil, err
 	}

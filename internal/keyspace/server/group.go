@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
 	"cacheguard.dev/cacheguard/internal/redisconn"
@@ -23,8 +24,13 @@ type Group struct {
 	stop      func() bool
 }
 
+// Light suits connections that only ask INFO now and then, of which an operator holds some for every guard.
+func Light(options *redis.UniversalOptions) {
+	options.ReadBufferSize, options.WriteBufferSize = 2<<10, 512
+}
+
 // Connect finds the masters and identifies each. Reads fail at once when ctx ends.
-func Connect(ctx context.Context, settings redisconn.Settings) (*Group, error) {
+func Connect(ctx context.Context, settings redisconn.Settings, tunes ...redisconn.Tune) (*Group, error) {
 	target, err := redisconn.Discover(ctx, settings)
 	if err != nil {
 		return nil, err
@@ -34,7 +40,7 @@ func Connect(ctx context.Context, settings redisconn.Settings) (*Group, error) {
 		return nil, err
 	}
 	for _, address := range g.addresses {
-		node := newNode(settings, address)
+		node := newNode(settings, address, tunes)
 		node.cluster = target.Cluster
 		g.Nodes = append(g.Nodes, node)
 	}

@@ -56,8 +56,14 @@ type Node struct {
 	latency atomic.Int64
 }
 
-func newNode(settings redisconn.Settings, address string) *Node {
-	tune := func(options *redis.UniversalOptions) { options.Protocol, options.MaxRetries = 2, -1 }
+func newNode(settings redisconn.Settings, address string, tunes []redisconn.Tune) *Node {
+	tune := func(options *redis.UniversalOptions) {
+		options.Protocol, options.MaxRetries = 2, -1
+		options.PipelinePoolSize = -1 // Connections of their own for pipelines would take 256 KiB each.
+		for _, more := range tunes {
+			more(options)
+		}
+	}
 	noTouch := func(options *redis.UniversalOptions) {
 		options.PoolSize = 8
 		options.OnConnect = func(ctx context.Context, conn *redis.Conn) error {
