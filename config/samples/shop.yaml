@@ -14,6 +14,8 @@ spec:
       ttl: {max: 192h}
     - prefix: "bf:" # The Bloom filter takes up to 2.5 bytes for each product.
       bigKey: {maxStringSize: 32Mi}
+    - prefix: "lock:{bf:" # The copy that a rebuild makes.
+      bigKey: {maxStringSize: 32Mi}
     - prefix: "visitors:" # A full HyperLogLog takes 12 KiB.
       bigKey: {maxStringSize: 16Ki}
     - prefix: "queue:"
