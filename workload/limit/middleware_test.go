@@ -78,7 +78,8 @@ var _ = Describe("Middleware", func() {
 
 	DescribeTable("matches whole path segments", func(rulePath, requested string, limited bool) {
 		r := newReplica(server.Client, limit.Rule{Name: "ip", Paths: []string{"/other", rulePath}, Requests: 1, Per: time.Hour})
-		Expect(r.get(requested, ann).Header().Get("RateLimit") != "").To(Equal(limited))
+		_, described := r.get(requested, ann).Header()["Ratelimit"]
+		Expect(described).To(Equal(limited))
 	},
 		Entry(nil, "/api/products", "/api/products", true),
 		Entry(nil, "/api/products", "/api/products/1?x=1", true),

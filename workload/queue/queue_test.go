@@ -174,7 +174,8 @@ var _ = DescribeTableSubtree("A queue", func(kind string) {
 	It("gives the job of a consumer that died to another, once", func(ctx SpecContext) {
 		q, holding := open(kind, server.Client, queue.Options{}), make(chan struct{})
 		Expect(q.add(ctx, "a")).To(Succeed())
-		lease := queue.Options{Lease: 300 * time.Millisecond}
+		// With one worker, which is busy until it reports, a slow machine cannot cause a third delivery.
+		lease := queue.Options{Lease: 300 * time.Millisecond, Workers: 1}
 		run(open(kind, proxy.Client(GinkgoTB()), lease), func(ctx context.Context, _ queue.Job) error {
 			proxy.Cut()
 			close(holding)
@@ -182,8 +183,6 @@ var _ = DescribeTableSubtree("A queue", func(kind string) {
 			return ctx.Err()
 		})
 		Eventually(holding).Should(BeClosed())
-		// With one worker, which is busy until it reports, a slow machine cannot cause a third delivery.
-		lease.Workers = 1
 		run(open(kind, server.Client, lease), j.handle)
 		awaitEmpty(ctx, q)
 		Expect(j.read()).To(ConsistOf("a#2"))

@@ -61,7 +61,7 @@ func (r *run) avalancheReader(ctx context.Context, options cache.Options) (reade
 		return nil, err
 	}
 	if r.naive {
-		return r.textbook(avalanchePrefix, options.TTL, load), nil
+		return Textbook(r.Redis, avalanchePrefix, options.TTL, load), nil
 	}
 	c, err := r.newCache(cache.Config[int64, store.Product]{Prefix: avalanchePrefix, Load: load, Options: options})
 	if err != nil {

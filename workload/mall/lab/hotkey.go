@@ -67,7 +67,7 @@ func (r *run) fill(ctx context.Context, prefix string, n int) error {
 	if err != nil {
 		return err
 	}
-	read := r.textbook(prefix, keepFor, load)
+	read := Textbook(r.Redis, prefix, keepFor, load)
 	return together(ctx, n, n, func(ctx context.Context, i int) error {
 		_, _, err := read(ctx, int64(i+1))
 		return err

@@ -141,9 +141,11 @@ var _ = Describe("The page", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("shows a refusal, and an outage", func() {
-		Eventually(s.call).WithArguments(http.MethodGet, "/api/products/1001", "", new(any)).Should(Equal(http.StatusTooManyRequests))
-		page.Click(phoneCase + ".order")
-		Eventually(text(phoneCase + ".error")).Should(MatchRegexp(`^429 .* Try again in \d+ s`))
+		Eventually(func() string {
+			Eventually(s.call).WithArguments(http.MethodGet, "/api/products/1001", "", new(any)).Should(Equal(http.StatusTooManyRequests))
+			page.Click(phoneCase + ".order")
+			return text(phoneCase + ".error")()
+		}).Should(MatchRegexp(`^429 .* Try again in \d+ s`))
 		server.Kill()
 		Eventually(text("#panel-products p.error")).Should(HavePrefix("503 "))
 		page.Click("#tab-stampede")

@@ -58,5 +58,5 @@ func (l *lab) readProduct(request *http.Request) (any, error) {
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, refusal{http.StatusNotFound, "there is no product " + strconv.FormatInt(id, 10)}
 	}
-	return productRead{json.RawMessage(document), tier, time.Since(start).Seconds() * 1000}, err
+	return productRead{document, tier, time.Since(start).Seconds() * 1000}, err
 }

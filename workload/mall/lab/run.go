@@ -123,7 +123,7 @@ func (r *run) newCache(config cache.Config[int64, store.Product]) (*cache.Cache[
 // newReader returns what one replica reads products with: the textbook code, or the cache package.
 func (r *run) newReader(prefix string, filter func(context.Context, []int64) []bool) (reader, error) {
 	if r.naive {
-		return r.textbook(prefix, keepFor, r.query), nil
+		return Textbook(r.Redis, prefix, keepFor, r.query), nil
 	}
 	c, err := r.newCache(cache.Config[int64, store.Product]{
 		Prefix: prefix, Load: r.query, Filter: filter, Options: cache.Options{TTL: keepFor, NullTTL: keepFor, LocalSize: 1 << 20},
@@ -134,11 +134,11 @@ func (r *run) newReader(prefix string, filter func(context.Context, []int64) []b
 	return c.Lookup, nil
 }
 
-// textbook is cache-aside as it is usually written: GET, and on a miss, query and SET. It remembers no
+// Textbook is cache-aside as it is usually written: GET, and on a miss, query and SET. It remembers no
 // absence, shares no query, gives every key the same TTL and asks Redis every time.
-func (r *run) textbook(prefix string, ttl time.Duration, load loader) reader {
+func Textbook(client redis.Cmdable, prefix string, ttl time.Duration, load loader) func(context.Context, int64) (store.Product, cache.Tier, error) {
 	return func(ctx context.Context, id int64) (product store.Product, _ cache.Tier, _ error) {
-		stored, err := r.Redis.Get(ctx, keyOf(prefix, id)).Bytes()
+		stored, err := client.Get(ctx, keyOf(prefix, id)).Bytes()
 		if err == nil {
 			err = json.Unmarshal(stored, &product)
 		}
@@ -149,7 +149,7 @@ func (r *run) textbook(prefix string, ttl time.Duration, load loader) reader {
 			return product, cache.TierDatabase, err
 		}
 		stored, _ = json.Marshal(product) // A product holds nothing that can fail to encode.
-		return product, cache.TierDatabase, r.Redis.Set(ctx, keyOf(prefix, id), stored, ttl).Err()
+		return product, cache.TierDatabase, client.Set(ctx, keyOf(prefix, id), stored, ttl).Err()
 	}
 }
 

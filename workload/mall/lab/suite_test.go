@@ -75,32 +75,32 @@ func startShop(settings redisconn.Settings) *shop {
 	DeferCleanup(m.Close)
 	s.Server = httptest.NewServer(m)
 	DeferCleanup(s.Close)
-	_, document := s.raw(must(http.NewRequest(http.MethodGet, s.URL+"/api/openapi.yaml", nil)))
+	_, _, document := s.raw(must(http.NewRequest(http.MethodGet, s.URL+"/api/openapi.yaml", nil)))
 	s.contract = must(legacy.NewRouter(must(openapi3.NewLoader().LoadFromData(document))))
 	return s
 }
 
-func (s *shop) raw(request *http.Request) (*http.Response, []byte) {
+func (s *shop) raw(request *http.Request) (int, http.Header, []byte) {
 	GinkgoHelper()
 	response, err := s.Client().Do(request)
 	Expect(err).NotTo(HaveOccurred())
 	defer response.Body.Close()
-	return response, must(io.ReadAll(response.Body))
+	return response.StatusCode, response.Header, must(io.ReadAll(response.Body))
 }
 
 // call sends a request, checks the answer against the OpenAPI document, and decodes it.
 func (s *shop) call(method, path, body string, answer any) int {
 	GinkgoHelper()
 	request := must(http.NewRequest(method, s.URL+path, strings.NewReader(body)))
-	response, text := s.raw(request) //nolint:bodyclose // raw closes it.
+	status, header, text := s.raw(request)
 	route, _, err := s.contract.FindRoute(request)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(openapi3filter.ValidateResponse(context.Background(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: request, Route: route},
-		Status:                 response.StatusCode, Header: response.Header, Body: io.NopCloser(bytes.NewReader(text)),
+		Status:                 status, Header: header, Body: io.NopCloser(bytes.NewReader(text)),
 	})).To(Succeed())
 	Expect(json.Unmarshal(text, answer)).To(Succeed())
-	return response.StatusCode
+	return status
 }
 
 type answer[R any] struct {
