@@ -3,7 +3,22 @@ run:
   build-tags: [e2e]
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, ginkgolinter, gocritic, misspell, nilerr, revive, rowserrcheck, unconvert, unparam]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, ginkgolinter, gocritic, misspell, nilerr, revive, rowserrcheck, unconvert, unparam]
+  settings:
+    depguard: # Imports point one way: see docs/architecture.md.
+      rules:
+        api:
+          files: ["**/api/**", "!$test"]
+          deny: [{pkg: cacheguard.dev/cacheguard/internal}, {pkg: cacheguard.dev/cacheguard/controllers}, {pkg: cacheguard.dev/cacheguard/workload}]
+        scan:
+          files: ["**/internal/keyspace/**", "**/internal/redisconn/**", "!$test"]
+          deny: [{pkg: k8s.io/client-go}, {pkg: sigs.k8s.io/controller-runtime}, {pkg: cacheguard.dev/cacheguard/internal/cli}, {pkg: cacheguard.dev/cacheguard/workload}]
+        below-the-operator:
+          files: ["**/internal/**", "**/workload/**", "!$test"]
+          deny: [{pkg: cacheguard.dev/cacheguard/controllers}]
+        packages:
+          files: ["**/workload/**", "!**/workload/mall/**", "!**/workload/policy/**", "!$test"]
+          deny: [{pkg: k8s.io}, {pkg: sigs.k8s.io}, {pkg: cacheguard.dev/cacheguard/api}, {pkg: cacheguard.dev/cacheguard/internal}, {pkg: cacheguard.dev/cacheguard/workload/mall}]
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -9,7 +9,7 @@ LDFLAGS   := -s -w -X cacheguard.dev/cacheguard/internal/version.Version=$(VERSI
 export CGO_ENABLED := 0
 TEST_ENV := $(if $(RACE),CGO_ENABLED=1)
 
-.PHONY: help demo demo-down build image-programs tools test e2e bench lint generate dist
+.PHONY: help demo demo-down build image-programs tools test soak e2e bench lint generate dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -29,10 +29,16 @@ image-programs:
 	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/image/ ./cmd/manager ./cmd/mall
 
 tools: ## Fetch the servers that the tests start into bin/tools
-	@hack/tools.sh envtest redis-8 redis-7 redis-6 valkey postgres promtool chromium
+	@hack/tools.sh envtest redis-8 redis-7 redis-6 valkey postgres promtool jq chromium
 
 test: tools ## Run every test that needs no cluster node; RACE=1 adds the race detector
 	$(TEST_ENV) go test $(if $(RACE),-race) -count=1 -timeout 30m ./...
+
+DURATION ?= 10m
+SEED     ?= $(shell date +%s)
+soak: ## Inject faults for DURATION, and check what users saw; SEED=... replays a run
+	@hack/tools.sh envtest redis-8 postgres
+	go test -count=1 -timeout 0 -parallel 2 ./test/faults -run TestFaults -v -seed $(SEED) -duration $(DURATION)
 
 e2e: ## Start the demo, test it with kubectl and HTTP, and remove it
 	@test ! -e .demo || { echo "These tests uninstall the operator, so they use a cluster of their own: run make demo-down first." >&2; exit 1; }

@@ -23,6 +23,7 @@ pin() {
     redis-6) echo "conda redis-server redis-server=6.2.6" ;;
     valkey) echo "conda valkey-server valkey-server=9.1.0" ;;
     postgres) echo "conda postgres,initdb,pg_isready postgresql=18.6" ;;
+    jq) echo "conda jq jq=1.8" ;;
     helm) echo "conda helm kubernetes-helm=4.2.0" ;;
     lint) echo "conda golangci-lint,shellcheck,actionlint,biome golangci-lint=2.12.2 shellcheck=0.11.0 actionlint=1.7.12 biome=2.4.10" ;;
     controller-gen) echo "go controller-gen sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0" ;;
@@ -41,7 +42,7 @@ pin() {
 # the reason, which CI does not allow.
 unavailable() {
   echo "tools.sh: $2" >&2
-  [[ -z ${CI:-} && $1 =~ ^(redis-[67]|valkey|postgres|promtool)$ ]] || exit 1
+  [[ -z ${CI:-} && $1 =~ ^(redis-[67]|valkey|postgres|promtool|jq)$ ]] || exit 1
   echo "tools.sh: the specs that need $1 will be SKIPPED" >&2
   mkdir -p "$tools/$1"
   echo "$2" >"$tools/$1/missing"

@@ -126,6 +126,11 @@ var _ = Describe("The demo", Ordered, func() {
 		Eventually(demo.redis).WithArguments("EXISTS", "mall:big:later").Should(Equal("0"))
 	})
 
+	It("works as the manual says", func() {
+		Expect(runManual()).To(And(ContainSubstring("phone case"), MatchRegexp(`Recently unlinked \(3 in all\)\s+mall:big:hash`)))
+		demo.await("Ready", "shop")
+	})
+
 	It("explains its fields", func() {
 		Expect(demo.kubectl("explain", "cg.spec.prefixes.bigKey.maxUnlinkPercent")).To(ContainSubstring("mistyped limit"))
 	})
