@@ -91,6 +91,8 @@ var _ = Describe("Reading a manifest", func() {
 		Entry("with a prefix whose colon is not quoted", edited(`"café🙂:"`, "user:"), "quote a value that ends in a colon"),
 		Entry("with two guards", plain+"---\n"+edited("shop", "other"), `2 guards ("shop", "other")`),
 		Entry("with a misspelt field", edited("maxSize", "maxsize"), `unknown field "spec.prefixes[0].bigKey.maxsize"`),
+		Entry("with a duration that has no unit", plain+"      ttl: {base: 300}\n", "it must be a duration in h, m, s or ms, such as 30s"),
+		Entry("with a size that is a bare fraction", edited("1Mi", "1.5"), "it must be a size in bytes, such as 512"),
 		Entry("with a misspelt field of metadata", edited("name:", "nme:"), `unknown field "metadata.nme"`),
 		Entry("with a repeated field", secret+"---\n"+plain+"  prefixes: []\n", `line 15: duplicate field "prefixes", first given on line 12`),
 		Entry("with a repeated field in JSON", strings.Replace(asJSON, `"maxElements"`, `"maxSize"`, 1), `duplicate field "spec.prefixes[0].bigKey.maxSize"`),

@@ -103,12 +103,35 @@ func (r *rules) validate(object map[string]any) field.ErrorList {
 	if named := invalid.Filter(func(err error) bool { return strings.HasPrefix(err.Error(), "<nil>") }); len(named) > 0 {
 		invalid = named
 	}
+	for _, err := range invalid {
+		if err.Type == field.ErrorTypeTypeInvalid {
+			err.Detail += r.acceptedForm(err.Field)
+		}
+	}
 	invalid = append(invalid, listtype.ValidateListSetsAndMaps(nil, r.structural, object)...)
 	if len(invalid) > 0 {
 		return invalid // The CEL rules assume the types and bounds that the schema gives.
 	}
 	invalid, _ = r.cel().Validate(context.Background(), nil, r.structural, object, nil, celconfig.RuntimeCELCostBudget)
 	return invalid
+}
+
+// acceptedForm returns what a field's own rule says it must look like, if it gives examples. That rule
+// never runs on a value of the wrong type, such as 300 for a duration.
+func (r *rules) acceptedForm(path string) string {
+	node := *r.structural
+	for step := range strings.SplitSeq(path, ".") {
+		name, _, indexed := strings.Cut(step, "[")
+		if node = node.Properties[name]; indexed && node.Items != nil {
+			node = *node.Items
+		}
+	}
+	for _, rule := range node.XValidations {
+		if strings.Contains(rule.Message, "such as") {
+			return "; it " + rule.Message
+		}
+	}
+	return ""
 }
 
 // Defaults returns a guard that names no Redis and holds only defaults, those of the given optional
