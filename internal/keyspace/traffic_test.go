@@ -135,4 +135,25 @@ var _ = Describe("Advice", func() {
 		Expect(findings(scanWith(settings, policy(), keyspace.Options{}), v1alpha1.KindServerConfig)).To(ConsistOf(
 			saying("% full"), saying("no key has one"), saying("snapshot failed")))
 	})
+
+	It("names an eviction policy that refuses writes, and an append-only file that cannot be rewritten", func() {
+		r := start(fixture.Redis8, "--maxmemory", "100mb", "--maxmemory-policy", "noeviction")
+		Expect(os.RemoveAll(r.Client.ConfigGet(ctx, "dir").Val()["dir"])).To(Succeed())
+		Eventually(func() string {
+			r.Client.BgRewriteAOF(ctx)
+			return r.Client.Info(ctx, "persistence").Val()
+		}).Should(ContainSubstring("aof_last_bgrewrite_status:err"))
+		Expect(findings(scan(r), v1alpha1.KindServerConfig)).To(ContainElements(saying("is noeviction"), saying("append-only file")))
+	})
+
+	It("names fragmentation once deletes have left holes, and not before", func() {
+		r := startDebug()
+		advice := func() []v1alpha1.Finding {
+			return findings(scan(r, `prefixes: [{prefix: "", ignore: true}]`), v1alpha1.KindServerConfig)
+		}
+		do(r, "DEBUG", "POPULATE", 100_000, "k", 1700)
+		Expect(advice()).NotTo(ContainElement(saying("fragmented")))
+		repeat(r, 100_000, "i % 4 == 0 and 'EXISTS' or 'DEL', 'k:' .. i")
+		Eventually(advice).Should(ContainElement(saying("fragmented")))
+	})
 })

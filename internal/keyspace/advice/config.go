@@ -86,7 +86,11 @@ func fragmentation(node *server.Node) string {
 	if held-used < max(fragmentedBytes, used/2) {
 		return ""
 	}
-	return fmt.Sprintf("memory is fragmented (%s held for %s of data): set activedefrag yes", size(held), size(used))
+	cure := "set activedefrag yes"
+	if !strings.HasPrefix(node.Info["mem_allocator"], "jemalloc") {
+		cure = "activedefrag needs jemalloc, so fail over to a replica and restart it"
+	}
+	return fmt.Sprintf("memory is fragmented (%s held for %s of data): %s", size(held), size(used), cure)
 }
 
 func persistence(node *server.Node) string {
