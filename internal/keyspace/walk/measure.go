@@ -3,6 +3,7 @@ package walk
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -19,6 +20,8 @@ const (
 	suspectBytes = 1 << 20
 	// The most elements that one pipeline visits, unless a single key has more.
 	pipelineSamples = 10_000
+	// The longest collection that is measured exactly for the totals alone, with no maxSize to judge.
+	totalsSamples = 20_000
 	// Longer TTLs would overflow a Duration.
 	longestTTL = 200 * 365 * 24 * time.Hour
 )
@@ -78,18 +81,36 @@ func (w *Walker) examine(ctx context.Context, keys []rule.Key) error {
 			return err
 		}
 	}
-	for rest := keys; len(rest) > 0; {
-		n, samples := 0, int64(0)
-		for ; n < len(rest) && samples < pipelineSamples; n++ {
-			samples += min(closerSamples(&rest[n]), rest[n].Length)
-		}
-		if _, err := w.askAll(ctx, rest[:n], closerMemory); err != nil {
-			return err
-		}
-		rest = rest[n:]
+	if err := w.measureCloser(ctx, keys); err != nil {
+		return err
 	}
 	_, err := w.askAll(ctx, keys, groups)
 	return err
+}
+
+// measureCloser sends the only commands whose cost grows with a key. It sends one short pipeline at a time
+// for the whole walk, or the server would run several back to back while its other clients wait.
+func (w *Walker) measureCloser(ctx context.Context, keys []rule.Key) error {
+	if !slices.ContainsFunc(keys, func(key rule.Key) bool { return closerSamples(&key) > 0 }) {
+		return nil
+	}
+	w.closer.Lock()
+	defer w.closer.Unlock()
+	for len(keys) > 0 {
+		n := 0
+		for visited := int64(0); n < len(keys); n++ {
+			more := min(closerSamples(&keys[n]), keys[n].Length)
+			if visited > 0 && visited+more > pipelineSamples {
+				break
+			}
+			visited += more
+		}
+		if _, err := w.askAll(ctx, keys[:n], closerMemory); err != nil {
+			return err
+		}
+		keys = keys[n:]
+	}
+	return nil
 }
 
 // askAll puts the questions about all the keys in one pipeline, and returns its cost.

@@ -102,7 +102,7 @@ func closerSamples(key *rule.Key) int64 {
 	switch limited := key.Rule.Limits.MaxSize > 0; {
 	case key.Samples == 0 || key.Length == 0 || !limited && !key.Big() && key.Bytes <= suspectBytes:
 		return 0
-	case key.Length <= rule.MaxSamples || limited && !key.Big():
+	case key.Length <= totalsSamples || limited && (key.Length <= rule.MaxSamples || !key.Big()):
 		return rule.MaxSamples
 	case !key.TooLong() && key.TooLarge():
 		return 0 // The figure in hand is the proof.

@@ -30,7 +30,8 @@ type Walker struct {
 	Type string
 
 	pages   pageSizer
-	blocked sync.Map // from a command's name to the server's refusal of it
+	closer  sync.Mutex // held while large collections are measured
+	blocked sync.Map   // from a command's name to the server's refusal of it
 }
 
 type page struct {
