@@ -47,8 +47,8 @@ func (s *scan) newBigKeys() bigKeys {
 	return b
 }
 
-// weight orders big keys. Where MEMORY is blocked, their lengths do.
-func weight(key *rule.Key) int64 { return cmp.Or(key.Bytes, key.Length) }
+// weight orders keys by memory. Allocators round that up and servers can refuse it, so length breaks ties.
+func weight(key *rule.Key) tally.Score { return tally.Score{key.Bytes, key.Length} }
 
 // judgeSize reports whether a key is big, and not one that SCAN has repeated.
 func (s *scan) judgeSize(node *server.Node, key *rule.Key) bool {

@@ -3,6 +3,7 @@ package keyspace
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -103,11 +104,18 @@ func (s *scan) spare(node *server.Node, key *rule.Key) (fate, bool) {
 	return fate{}, false
 }
 
+// refusesWrites matches the replies of a server that takes no write from anybody, which more rights would not mend.
+var refusesWrites = regexp.MustCompile(`\b(MISCONF|NOREPLICAS|READONLY|OOM)\b`)
+
 // failure records a change that was refused or never answered.
 func (s *scan) failure(ctx context.Context, node *server.Node, outcome change.Outcome) fate {
 	if outcome.Result == change.Unconfirmed {
 		return fate{v1alpha1.OutcomeFailed, fmt.Sprintf("the change may have been made: %v", node.Explain(context.WithoutCancel(ctx), outcome.Err))}
 	}
-	s.changes.note(ReasonChangeFailed, fmt.Sprintf("A change failed: %v. Changes need scripts, and the rights of the enforcing ACL.", outcome.Err))
+	message := sentence("A change failed", outcome.Err)
+	if !refusesWrites.MatchString(message) {
+		message += " Changes need scripts, and the rights of the enforcing ACL."
+	}
+	s.changes.note(ReasonChangeFailed, message)
 	return fate{v1alpha1.OutcomeFailed, fmt.Sprint(outcome.Err)}
 }

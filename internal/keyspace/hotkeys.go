@@ -61,7 +61,7 @@ func (s *scan) judgeFrequency(node *server.Node, key *rule.Key) {
 
 func (s *scan) recordHot(node *server.Node, key *rule.Key, found hot.Key) {
 	s.hot.found++
-	s.hot.listed.Offer(tally.IDOf(key.Name), found.Excess, func() *entry {
+	s.hot.listed.Offer(tally.IDOf(key.Name), tally.Score{found.Excess}, func() *entry {
 		e := s.newEntry(v1alpha1.KindHotKey, node, key, found.Message)
 		e.Source = s.hot.sources[node]
 		return e

@@ -196,7 +196,7 @@ var _ = DescribeTable("A scan changes exactly the keys that a simple model permi
 		gone := slices.DeleteFunc(slices.Collect(maps.Keys(before)), func(name string) bool { return after[name].dump != "" })
 		Expect(unlinkable).To(ContainElements(gone))
 		Expect(gone).To(HaveLen(min(len(unlinkable), int(*w.spec.Scan.MaxUnlinksPerHour))))
-		var repaired int64
+		var repaired, bigLeft int64
 		for name, now := range after {
 			Expect(now.dump).To(Equal(before[name].dump), name)
 			shortest, longest, isRepair := w.ttlAfter(name)
@@ -208,11 +208,19 @@ var _ = DescribeTable("A scan changes exactly the keys that a simple model permi
 			if isRepair {
 				repaired++
 			}
+			if w.big(name) {
+				bigLeft++
+			}
 			for _, victim := range gone {
 				Expect(slices.Contains(unlinkable, name) && w.keys[name].bytes > w.keys[victim].bytes).To(BeFalse(), "%q went before the larger %q", victim, name)
 			}
 		}
 		Expect([]int64{result.Keys, result.Unlinked, result.Repaired}).To(Equal([]int64{int64(len(before)), int64(len(gone)), repaired}))
+		if bigKeys := check(result, v1alpha1.CheckBigKeys); bigLeft == 0 {
+			Expect(bigKeys.Result).To(Equal(v1alpha1.CheckPassed))
+		} else {
+			Expect(bigKeys.Message).To(HavePrefix("%d big key", bigLeft))
+		}
 		unlinks, repairs = unlinks+result.Unlinked, repairs+repaired
 	}
 	Expect(min(unlinks, repairs)).To(BeNumerically(">", 20))

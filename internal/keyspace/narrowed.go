@@ -62,7 +62,9 @@ func (s *scan) amend(last *Result, err error) *Result {
 		}
 		return f.Kind == v1alpha1.KindBigKey
 	})
-	slices.SortStableFunc(big, func(a, b v1alpha1.Finding) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	slices.SortStableFunc(big, func(a, b v1alpha1.Finding) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.Elements, a.Elements))
+	})
 	result.Findings = slices.Concat(big[:min(len(big), listedBigKeys)], others)
 	return &result
 }

@@ -95,7 +95,7 @@ func (s *scan) judgeTTL(node *server.Node, key *rule.Key) {
 	if !key.ReadAt.IsZero() && key.TTL != rule.NoTTL {
 		crowd := cmp.Or(t.calendars[r.Index], t.calendars[0]).Add(key.Due())
 		if !r.Declared && crowd > 0 && crowd%witnessEvery == 0 {
-			t.witnesses.Offer(tally.IDOf(key.Name), crowd, func() witness { return witness{key.Due(), tally.Stem(key.Name)} })
+			t.witnesses.Offer(tally.IDOf(key.Name), tally.Score{crowd}, func() witness { return witness{key.Due(), tally.Stem(key.Name)} })
 		}
 	}
 	if key.TTLFault() == "" {
@@ -124,11 +124,11 @@ func (t *ttls) unlinked(key *rule.Key) {
 }
 
 func (s *scan) recordFault(into *faults, node *server.Node, key *rule.Key, f fate) {
-	const unresolvedFirst = 1 << 60
-	kind, score := key.TTLFault(), weight(key)
+	var urgency int64
 	if f.outcome == v1alpha1.OutcomeSpared || f.outcome == v1alpha1.OutcomeFailed {
-		score += unresolvedFirst
+		urgency = 1
 	}
+	kind, score := key.TTLFault(), tally.Score{urgency, key.Bytes, key.Length}
 	if into.found++; f.outcome == v1alpha1.OutcomeRepaired {
 		into.resolved++
 	}

@@ -1,7 +1,6 @@
 package keyspace
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -33,7 +32,7 @@ func (s *scan) unlink(ctx context.Context) error {
 		s.changes.held[r] = "not unlinked: the hourly budget is spent"
 		queue, eligible = append(queue, s.big.candidates[r.Index].Items()...), eligible+s.big.eligible[r.Index]
 	}
-	slices.SortStableFunc(queue, func(a, b candidate) int { return cmp.Compare(weight(&b.key), weight(&a.key)) })
+	slices.SortStableFunc(queue, func(a, b candidate) int { return weight(&b.key).Compare(weight(&a.key)) })
 	queue = queue[:min(int64(len(queue)), s.allowance().unlinks)]
 	if waiting := eligible - int64(len(queue)); waiting > 0 {
 		s.changes.note(ReasonBudgetExhausted, fmt.Sprintf("The hourly budget leaves %s for later: wait, or raise scan.maxUnlinksPerHour.", count(waiting, "big key")))
@@ -125,6 +124,8 @@ func (s *scan) recordUnlink(ctx context.Context, node *server.Node, key *rule.Ke
 	case change.Changed:
 		s.big.left[class{key.Rule.Index, key.Type}]--
 		return fate{v1alpha1.OutcomeSpared, "it had shrunk, gone or been replaced when it was checked again"}
+	case change.Unproven:
+		return fate{v1alpha1.OutcomeSpared, "its size could not be proven when it was checked again: set maxElements as well"}
 	case change.Consumed:
 		return consumed
 	}

@@ -88,6 +88,25 @@ var _ = Describe("Unlinking", func() {
 		Expect(result.Remaining).To(BeEquivalentTo(2))
 	})
 
+	It("takes and lists keys of equal memory longest first", func() {
+		for i := range 8 {
+			do(r, "SET", fmt.Sprint("big:", i), strings.Repeat("x", 1100+i))
+		}
+		Expect(do(r, "MEMORY", "USAGE", "big:0")).To(Equal(do(r, "MEMORY", "USAGE", "big:7")))
+		result := scan(r, `prefixes: [{prefix: "big:", bigKey: {maxStringSize: 1Ki, action: Unlink}}]`, `scan: {maxUnlinksPerHour: 2}`)
+		for i, finding := range findings(result, v1alpha1.KindBigKey) {
+			Expect(finding.Key).To(Equal(fmt.Sprint("big:", 7-i)))
+		}
+		Expect(do(r, "KEYS", "big:[5-7]")).To(ConsistOf("big:5"))
+	})
+
+	It("still takes a key that shrank below one limit and not the other", func() {
+		offenders(1)
+		result := scanWith(at(r.Addr), policy(`prefixes: [{prefix: "big:", bigKey: {maxElements: 100, maxSize: 200, action: Unlink}}]`),
+			beforeChange(func() { do(r, "HDEL", "big:1", 1) }))
+		Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{"big:1": v1alpha1.OutcomeUnlinked}))
+	})
+
 	It("resolves the key's other findings too", func() {
 		offenders(1)
 		result := scan(r, `prefixes: [{prefix: "big:", ttl: {}, bigKey: {maxElements: 100, action: Unlink}}]`)
@@ -99,6 +118,13 @@ var _ = Describe("Unlinking", func() {
 		offenders(1)
 		do(r, "CONFIG", "SET", "maxmemory", 1)
 		Expect(scan(r, unlinkBig).Unlinked).To(BeEquivalentTo(1))
+	})
+
+	It("blames the server, not the ACL, when the server takes no writes", func() {
+		offenders(1)
+		Expect(check(scanWith(as("~* +@all -unlink", r), policy(unlinkBig), keyspace.Options{}), v1alpha1.CheckChanges)).To(saying("enforcing ACL"))
+		do(r, "CONFIG", "SET", "min-replicas-to-write", 1)
+		Expect(check(scan(r, unlinkBig), v1alpha1.CheckChanges)).To(And(saying("NOREPLICAS"), Not(saying("ACL"))))
 	})
 
 	DescribeTable("blocks a limit that looks mistyped", func(keys int) {

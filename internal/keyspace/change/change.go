@@ -31,6 +31,8 @@ const (
 	Done Result = "done"
 	// Changed means that the key vanished or no longer needed the change.
 	Changed Result = "changed"
+	// Unproven means that a key's size is now only an estimate, so it may or may not be big.
+	Unproven Result = "unproven"
 	// Consumed means that a stream has gained a consumer group.
 	Consumed Result = "consumed"
 	// Refused means that the server refused, and nothing changed.
@@ -52,16 +54,13 @@ func (o Outcome) Spent() bool { return o.Result == Done || o.Result == Unconfirm
 
 // Unlink deletes a big key if it is still big. The gate is asked last of all. An error ends the scan.
 func Unlink(ctx context.Context, node *server.Node, key *rule.Key, gate func() error) (Outcome, error) {
-	var lengthLimit, samples int64
-	if key.TooLong() {
-		lengthLimit = key.Rule.LengthLimit(key.Type)
-	}
-	if !node.ExactMemory {
-		samples = cmp.Or(key.Samples, rule.MaxSamples)
+	sampleBytes := rule.MinSampleBytes
+	if node.ExactMemory {
+		sampleBytes = 0
 	}
 	outcomes, err := send(ctx, node, gate, [][]any{{
-		"EVAL", unlinkScript, 1, key.Name, key.Type, rule.LengthCommand(key.Type), lengthLimit,
-		int64(key.Rule.Limits.MaxSize), samples, key.ElementBytes(),
+		"EVAL", unlinkScript, 1, key.Name, key.Type, rule.LengthCommand(key.Type), key.Rule.LengthLimit(key.Type),
+		int64(key.Rule.Limits.MaxSize), cmp.Or(key.Samples, rule.MaxSamples), sampleBytes, key.ElementBytes(),
 	}})
 	return outcomes[0], err
 }

@@ -1,7 +1,6 @@
 package tally
 
 import (
-	"cmp"
 	"container/heap"
 	"hash/maphash"
 	"slices"
@@ -14,6 +13,12 @@ type ID uint64
 
 // IDOf returns the ID of a name.
 func IDOf(name string) ID { return ID(maphash.String(seed, name)) }
+
+// Score ranks an item by its first number, and by each later one if those before are equal.
+type Score [3]int64
+
+// Compare returns -1, 0 or 1 as s is lower than, equal to or higher than other.
+func (s Score) Compare(other Score) int { return slices.Compare(s[:], other[:]) }
 
 // Top keeps the items with the highest scores, each ID once.
 type Top[T any] struct {
@@ -32,12 +37,12 @@ func (t *Top[T]) Get(id ID) (T, bool) {
 }
 
 // Offer builds and keeps an item if its score is among the highest.
-func (t *Top[T]) Offer(id ID, score int64, build func() T) {
+func (t *Top[T]) Offer(id ID, score Score, build func() T) {
 	if _, kept := t.kept[id]; kept || t.limit <= 0 {
 		return
 	}
 	if len(t.entries) == t.limit {
-		if score <= t.entries[0].score {
+		if score.Compare(t.entries[0].score) <= 0 {
 			return
 		}
 		delete(t.kept, heap.Pop(&t.entries).(entry[T]).id)
@@ -48,7 +53,7 @@ func (t *Top[T]) Offer(id ID, score int64, build func() T) {
 
 // Items returns the kept items, highest score first.
 func (t *Top[T]) Items() []T {
-	sorted := slices.SortedFunc(slices.Values(t.entries), func(a, b entry[T]) int { return cmp.Compare(b.score, a.score) })
+	sorted := slices.SortedFunc(slices.Values(t.entries), func(a, b entry[T]) int { return b.score.Compare(a.score) })
 	items := make([]T, len(sorted))
 	for i, e := range sorted {
 		items[i] = e.item
@@ -58,7 +63,7 @@ func (t *Top[T]) Items() []T {
 
 type entry[T any] struct {
 	id    ID
-	score int64
+	score Score
 	item  T
 }
 
@@ -66,7 +71,7 @@ type entry[T any] struct {
 type entries[T any] []entry[T]
 
 func (e entries[T]) Len() int           { return len(e) }
-func (e entries[T]) Less(i, j int) bool { return e[i].score < e[j].score }
+func (e entries[T]) Less(i, j int) bool { return e[i].score.Compare(e[j].score) < 0 }
 func (e entries[T]) Swap(i, j int)      { e[i], e[j] = e[j], e[i] }
 func (e *entries[T]) Push(item any)     { *e = append(*e, item.(entry[T])) }
 
