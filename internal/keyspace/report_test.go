@@ -63,6 +63,16 @@ var _ = Describe("A report", func() {
 		Expect(toJSON(result) + toJSON(status) + log.String()).NotTo(Or(ContainSubstring(token[:7]), ContainSubstring("abcdefg")))
 	})
 
+	It("takes no part of a token for a prefix", func() {
+		for _, name := range []string{"QmFzZSBzaXh0e-BmbLVyIQ", "tok_dXJsIHNhZmU_gYWxwaGFiZXQ", "tok_1", "user_1", "user_2"} {
+			hash(r.Client, name, 2000)
+		}
+		result := scanIntoStatus()
+		Expect(toJSON(result)).NotTo(Or(ContainSubstring("QmFzZSB"), ContainSubstring("dXJ")))
+		Expect(result.Prefixes).To(ConsistOf(HaveField("Prefix", ""), HaveField("Prefix", "tok_"), HaveField("Prefix", "user_")))
+		Expect(result.Keys).To(BeEquivalentTo(5))
+	})
+
 	It("counts 50,000 offenders, and shows the worst of every kind in status", func() {
 		populate(r, 50_000, "p")
 		do(r, "SET", "p:worst", strings.Repeat("x", 1000))

@@ -127,6 +127,7 @@ func (s *scan) walk(ctx context.Context) error {
 		}
 		return nil
 	})
+	s.prefixes.DropLone()
 	s.findCliffs()
 	return err
 }

@@ -87,6 +87,24 @@ func (p *Prefixes) find(r *rule.Rule, name string, create bool) *Profile {
 	return &f.Profile
 }
 
+// DropLone folds away each discovered prefix that holds one key and ends in no colon. Random tokens hold
+// the other separators, so it may be the start of a secret, cut too short for masking to recognise.
+func (p *Prefixes) DropLone() {
+	lone := func(profile *Profile) bool { return profile.Keys == 1 && !strings.HasSuffix(profile.Prefix, ":") }
+	for _, f := range p.families {
+		for _, child := range f.children {
+			if lone(child) {
+				f.absorb(child)
+				delete(f.children, child.Prefix)
+			}
+		}
+		if len(f.children) == 0 && lone(&f.Profile) {
+			p.declared[p.rules.Default().Index].absorb(&f.Profile)
+			delete(p.families, f.Prefix)
+		}
+	}
+}
+
 // segment returns the length of the word that starts a name, with its separator, or 0 if the name starts
 // with what looks like an id. A colon is preferred to other separators.
 func segment(name string) int {
