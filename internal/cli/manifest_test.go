@@ -62,6 +62,17 @@ var _ = Describe("suggest", func() {
 		Expect(report.Findings).To(ContainElements(HaveField("Key", "user:huge1"), HaveField("Key", "session:forgotten1")))
 	})
 
+	It("limits memory where a key is heavy but short, which a plain scan points to", func() {
+		server := startRedis()
+		Expect(server.Client.HSet(GinkgoT().Context(), "doc:1", "body", strings.Repeat("x", 12<<20)).Err()).To(Succeed())
+		hint := ContainElement(ContainSubstring(`A key under "doc:" takes`))
+		Expect(cacheguard("scan", "--redis", url(server)).report().NextSteps).To(hint)
+		_, file := suggest("--redis", url(server))
+		report := cacheguard("scan", "-f", file).report()
+		Expect(report.Findings).To(ContainElement(And(HaveField("Kind", v1alpha1.KindBigKey), HaveField("Key", "doc:1"))))
+		Expect(report.NextSteps).NotTo(hint)
+	})
+
 	It("writes awkward prefixes so that they mean the same bytes, and leaves out those that YAML cannot hold", func() {
 		server := startRedis()
 		awkward := []string{"a\"\n# b:", "é\x1b\u2028\x7f\\:", "*[x]{y}:"}

@@ -40,7 +40,7 @@ func Describe(url string, result *keyspace.Result, withManifest bool) Scan {
 	}
 	return Scan{
 		Redis: url, Result: result, Verdict: Verdict{results[verdict.Compliance], verdict.Reason, verdict.Message},
-		NextSteps: nextSteps(result.Report, withManifest),
+		NextSteps: nextSteps(result, withManifest),
 	}
 }
 

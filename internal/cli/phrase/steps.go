@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace"
 )
 
 // Kind is a kind of finding, with its heading and its cure.
@@ -56,8 +57,25 @@ func Cures(findings []v1alpha1.Finding) []string {
 	return cures
 }
 
-func nextSteps(report v1alpha1.Report, withManifest bool) []string {
-	steps := Cures(report.Findings)
+// HeavyBytes is the memory above which a key deserves a word even if it breaks no limit.
+const HeavyBytes = 10 << 20
+
+// heavyKeys points to the keys that limits on length cannot catch: a few huge elements, or a module's type.
+func heavyKeys(result *keyspace.Result) []string {
+	const named = 5
+	var steps []string
+	for i, profile := range result.Profiles {
+		if profile.MaxUnlimitedBytes > HeavyBytes && len(steps) < named {
+			steps = append(steps, fmt.Sprintf(`A key under "%s" takes %s and breaks no limit on length: set bigKey.maxSize there to list it.`,
+				result.Prefixes[i].Prefix, Bytes(profile.MaxUnlimitedBytes)))
+		}
+	}
+	return steps
+}
+
+func nextSteps(result *keyspace.Result, withManifest bool) []string {
+	report := result.Report
+	steps := append(Cures(report.Findings), heavyKeys(result)...)
 	if slices.ContainsFunc(report.Findings, func(finding v1alpha1.Finding) bool {
 		return finding.Outcome == v1alpha1.OutcomeWouldUnlink || finding.Outcome == v1alpha1.OutcomeWouldRepair
 	}) {

@@ -102,8 +102,11 @@ func writePrefix(out *bytes.Buffer, p keyspace.Profile) {
 		fmt.Fprintf(out, "      bigKey: {maxSize: %s}  # Large keys are usual here: %s exceed the default limits.\n",
 			v1alpha1.Size(min(2*p.P99Bytes, maxSizeLimit)), phrase.Percent(p.BigKeys, p.Keys))
 	} else {
-		fmt.Fprintf(out, "      bigKey: {maxStringSize: %s, maxHashFields: %d, maxElements: %d}\n",
-			limits.MaxStringSize, limits.MaxHashFields, limits.MaxElements)
+		fields := fmt.Sprintf("maxStringSize: %s, maxHashFields: %d, maxElements: %d", limits.MaxStringSize, limits.MaxHashFields, limits.MaxElements)
+		if p.MaxUnlimitedBytes > phrase.HeavyBytes {
+			fields += ", maxSize: " + v1alpha1.Size(phrase.HeavyBytes).String()
+		}
+		fmt.Fprintf(out, "      bigKey: {%s}\n", fields)
 	}
 
 	expiring := phrase.Percent(p.WithTTL, p.Keys) + " have a TTL"

@@ -17,14 +17,14 @@ type Profile struct {
 
 	Keys, BigKeys   int64
 	Bytes, MaxBytes int64
+	// MaxUnlimitedBytes is the memory of the largest key that is not big and has no maxSize to break.
+	MaxUnlimitedBytes int64
 	// P99Bytes is a power of two that at least 99% of the keys' memory sizes are below.
 	P99Bytes int64
-	// Lengths are read only of keys whose memory is near a limit, so these are 0 if all are far from it.
-	LongestString, MostHashFields, MostElements int64
 
 	// These cover the keys whose TTLs were read.
 	WithTTL, WithoutTTL int64
-	MinTTL, MaxTTL      time.Duration
+	MaxTTL              time.Duration
 
 	sizes [64]int64 // keys by the number of bits in their memory size
 }
@@ -33,41 +33,25 @@ func (p *Profile) add(key *rule.Key, big bool) {
 	p.Keys++
 	if big {
 		p.BigKeys++
+	} else if key.Rule.Limits.MaxSize == 0 {
+		p.MaxUnlimitedBytes = max(p.MaxUnlimitedBytes, key.Bytes)
 	}
 	p.Bytes, p.MaxBytes = p.Bytes+key.Bytes, max(p.MaxBytes, key.Bytes)
 	p.sizes[bits.Len64(uint64(max(key.Bytes, 0)))]++
-	switch key.Type {
-	case "":
-	case rule.String:
-		p.LongestString = max(p.LongestString, key.Length)
-	case rule.Hash:
-		p.MostHashFields = max(p.MostHashFields, key.Length)
-	default:
-		p.MostElements = max(p.MostElements, key.Length)
-	}
 	switch {
 	case key.ReadAt.IsZero():
 	case key.TTL == rule.NoTTL:
 		p.WithoutTTL++
 	default:
-		p.addTTLs(1, key.TTL, key.TTL)
+		p.WithTTL, p.MaxTTL = p.WithTTL+1, max(p.MaxTTL, key.TTL)
 	}
-}
-
-func (p *Profile) addTTLs(keys int64, shortest, longest time.Duration) {
-	if keys > 0 && (p.WithTTL == 0 || shortest < p.MinTTL) {
-		p.MinTTL = shortest
-	}
-	p.WithTTL, p.MaxTTL = p.WithTTL+keys, max(p.MaxTTL, longest)
 }
 
 func (p *Profile) absorb(other *Profile) {
 	p.Keys, p.BigKeys, p.WithoutTTL = p.Keys+other.Keys, p.BigKeys+other.BigKeys, p.WithoutTTL+other.WithoutTTL
 	p.Bytes, p.MaxBytes = p.Bytes+other.Bytes, max(p.MaxBytes, other.MaxBytes)
-	p.LongestString = max(p.LongestString, other.LongestString)
-	p.MostHashFields = max(p.MostHashFields, other.MostHashFields)
-	p.MostElements = max(p.MostElements, other.MostElements)
-	p.addTTLs(other.WithTTL, other.MinTTL, other.MaxTTL)
+	p.MaxUnlimitedBytes = max(p.MaxUnlimitedBytes, other.MaxUnlimitedBytes)
+	p.WithTTL, p.MaxTTL = p.WithTTL+other.WithTTL, max(p.MaxTTL, other.MaxTTL)
 	for i, keys := range other.sizes {
 		p.sizes[i] += keys
 	}
