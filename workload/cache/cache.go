@@ -70,6 +70,7 @@ type Cache[K ID, V any] struct {
 	// mu orders the local tier's writes against invalidations, and new background work against Close.
 	mu         sync.Mutex
 	flights    map[K]*flight[K, V]
+	gathering  *[]*flight[K, V]
 	refreshing map[K]struct{}
 }
 
@@ -122,7 +123,7 @@ func (c *Cache[K, V]) Get(ctx context.Context, id K) (V, error) {
 func (c *Cache[K, V]) Lookup(ctx context.Context, id K) (V, Tier, error) {
 	now := clock()
 	if e := c.hit(id, now); e != nil {
-		return e.value, TierLocal, e.err
+		return e.value, TierLocal, nil
 	}
 	answers, err := c.fetch(ctx, []K{id}, now)
 	if err != nil {
@@ -139,7 +140,7 @@ func (c *Cache[K, V]) GetMany(ctx context.Context, ids []K) (map[K]V, error) {
 	for _, id := range ids {
 		if e := c.hit(id, now); e == nil {
 			missed = append(missed, id)
-		} else if e.err == nil {
+		} else {
 			values[id] = e.value
 		}
 	}

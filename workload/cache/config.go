@@ -28,6 +28,8 @@ type Config[K ID, V any] struct {
 	Load func(ctx context.Context, id K) (V, error)
 
 	// LoadMany, if set, replaces Load when several values are wanted at once. It leaves out absent ids.
+	// With it, reads of different ids that come together also share their calls to Redis, and one load: its
+	// context has the values of one caller's, and its error goes to them all.
 	LoadMany func(ctx context.Context, ids []K) (map[K]V, error)
 
 	// Filter, if set, is asked about ids that Redis does not hold. Those for which it returns false are

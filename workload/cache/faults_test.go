@@ -41,7 +41,35 @@ var _ = Describe("Under faults", func() {
 			Eventually(b.tier).WithArguments(int64(1001)).Should(Equal(cache.TierRedis))
 			Expect(b.price(1001)).To(Equal(300))
 		})
+
+		It("a replica that is "+fault+" finds an id as soon as it is created", func() {
+			a, b := startReplica(connect(server.Addr), db), startReplica(connect(proxy.Addr), db, impatient)
+			for range 3 {
+				Expect(b.price(7)).Error().To(MatchError(cache.ErrNotFound))
+			}
+			begin(proxy)
+			Expect(a.change(7, 70)).To(Succeed())
+			Expect(b.price(7)).To(Equal(70))
+
+			By("having learned of the absence without Redis")
+			Expect(b.price(8)).Error().To(MatchError(cache.ErrNotFound))
+			Expect(a.change(8, 80)).To(Succeed())
+			Expect(b.price(8)).To(Equal(80))
+		})
 	}
+
+	It("a read does not take an absence from a load that began before it", func() {
+		proxy.Cut()
+		db.rows.Delete(int64(1001))
+		r, gate := startReplica(connect(proxy.Addr), db, impatient), db.holdNext()
+		go r.tier(1001)
+		Eventually(gate.reached).Should(BeClosed())
+		db.set(1001, 100)
+		price := r.priceLater()
+		Consistently(price).ShouldNot(Receive())
+		close(gate.opened)
+		Eventually(price).Should(Receive(Equal(100)))
+	})
 
 	It("an invalidation that fails says so, and no replica reads the old value when Redis returns", func() {
 		a, b := startReplica(connect(proxy.Addr), db, impatient), startReplica(connect(proxy.Addr), db, impatient)
@@ -189,19 +217,35 @@ var _ = Describe("After a failover that loses an invalidation", func() {
 		survive(d.Client, d.Sentinel.Master, d.Sentinel.Replica, d.Sentinel.Failover)
 	})
 
-	It("it is replayed when the client moves on while the old master keeps answering", func() {
-		master := startRedis()
-		standby, current := master.StartReplica(fixture.RedisConfig{}), atomic.Pointer[fixture.Redis]{}
+	// movable returns a client of master, and a function that moves it to standby while master keeps answering.
+	movable := func(master, standby *fixture.Redis) (*redis.Client, func()) {
+		var current atomic.Pointer[fixture.Redis]
 		current.Store(master)
 		client := redis.NewClient(&redis.Options{Dialer: func(_ context.Context, network, _ string) (net.Conn, error) {
 			return net.Dial(network, current.Load().Addr)
 		}})
 		DeferCleanup(client.Close)
-		survive(client, master, standby, func() {
+		return client, func() {
 			Expect(standby.Client.Do(ctx, "REPLICAOF", "NO", "ONE").Err()).To(Succeed())
 			current.Store(standby)
 			Expect(master.Client.ClientKillByFilter(ctx, "TYPE", "normal").Err()).To(Succeed())
-		})
+		}
+	}
+
+	It("it is replayed when the client moves on while the old master keeps answering", func() {
+		master := startRedis()
+		standby := master.StartReplica(fixture.RedisConfig{})
+		client, failover := movable(master, standby)
+		survive(client, master, standby, failover)
+	})
+
+	It("the new master's mark for an absent id is not believed, even before the replay", func() {
+		master, standby, db := startRedis(), startRedis(), newDatabase()
+		Expect(standby.Client.Set(ctx, "product:1001", "__nil__", time.Hour).Err()).To(Succeed())
+		client, failover := movable(master, standby)
+		r := startReplica(client, db)
+		failover()
+		Expect(r.price(1001)).To(Equal(100))
 	})
 
 	It("it is replayed on Cluster", func() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"time"
 )
 
@@ -66,7 +67,7 @@ func (c *Cache[K, V]) fetch(ctx context.Context, ids []K, called time.Duration) 
 	return answers, nil
 }
 
-// board returns the flight of each id, and starts those that are new as one batch.
+// board returns the flight of each id, and starts those that are new.
 func (c *Cache[K, V]) board(ctx context.Context, ids []K) ([]*flight[K, V], error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -86,9 +87,31 @@ func (c *Cache[K, V]) board(ctx context.Context, ids []K) ([]*flight[K, V], erro
 		all = append(all, f)
 	}
 	if len(fresh) > 0 {
-		c.detach(ctx, func(ctx context.Context) { c.resolve(ctx, fresh) })
+		c.dispatch(ctx, fresh)
 	}
 	return all, nil
+}
+
+// dispatch has new flights resolved. With LoadMany, they join a batch that has yet to leave. A batch waits
+// for no timer, only for the goroutines that are ready to run: so it grows with the load, and without load
+// it delays nobody. dispatch is called with mu held.
+func (c *Cache[K, V]) dispatch(ctx context.Context, flights []*flight[K, V]) {
+	if c.gathering != nil && len(*c.gathering)+len(flights) <= batchSize {
+		*c.gathering = append(*c.gathering, flights...)
+		return
+	}
+	if c.config.LoadMany != nil {
+		c.gathering = &flights
+	}
+	c.detach(ctx, func(ctx context.Context) {
+		runtime.Gosched()
+		c.mu.Lock()
+		if c.gathering == &flights {
+			c.gathering = nil
+		}
+		c.mu.Unlock()
+		c.resolve(ctx, flights)
+	})
 }
 
 // detach runs work in the background, with the values of ctx but not its end. It is called with mu held.
@@ -119,13 +142,14 @@ func (f *flight[K, V]) await(ctx context.Context, called time.Duration) (*answer
 	switch {
 	case a.failed():
 		return nil, a.err
-	case a.asOf < called && (a.overtaken || called-a.asOf > maxStale):
+	case a.asOf < called && (a.overtaken || a.err != nil || called-a.asOf > maxStale):
 		return nil, nil
 	}
 	return a, nil
 }
 
 // land ends a flight. If keep is not nil and the key has not changed meanwhile, it enters the local tier.
+// An absence never does: a value may be a second old, but what exists must be found at once.
 func (c *Cache[K, V]) land(f *flight[K, V], a answer[V], keep *entry[V]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -133,8 +157,8 @@ func (c *Cache[K, V]) land(f *flight[K, V], a answer[V], keep *entry[V]) {
 		a.overtaken = true
 	} else {
 		delete(c.flights, f.id)
-		if keep != nil && c.options.Load().LocalSize > 0 {
-			keep.value, keep.err = a.value, a.err
+		if keep != nil && a.err == nil && c.options.Load().LocalSize > 0 {
+			keep.value = a.value
 			c.local.put(f.id, keep)
 		}
 	}

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,8 @@ type link struct {
 	aliveUntil  atomic.Int64
 	trustedFrom atomic.Int64
 	tracking    atomic.Bool
+	// history is the replication id that the latest session found, or empty where INFO is blocked.
+	history atomic.Value
 }
 
 func (l *link) alive(now time.Duration) bool { return int64(now) < l.aliveUntil.Load() }
@@ -40,6 +43,21 @@ func (l *link) trusted(now time.Duration) bool {
 }
 
 func (l *link) distrust() { l.trustedFrom.Store(int64(clock() + quarantine)) }
+
+// confirm returns errMasterChanged if the caller's client no longer talks to the master that the link knows.
+func (l *link) confirm(ctx context.Context, timeout time.Duration) error {
+	history, _ := l.history.Load().(string)
+	if history == "" {
+		return nil
+	}
+	info, err := bounded.Call(ctx, timeout, func(ctx context.Context) (string, error) {
+		return l.master.Info(ctx, "replication").Result()
+	})
+	if err == nil && (replicationID(info) != history || strings.Contains(info, "role:slave")) {
+		return errMasterChanged
+	}
+	return err
+}
 
 // run holds one session after another until the context ends. Only the first session of a process
 // that has just started can assume that it follows no outage.

@@ -11,10 +11,9 @@ import (
 // entryOverhead is about what an entry and its place in the table take, beside the value.
 const entryOverhead = 256
 
-// entry is a value, or the absence of one, held in process.
+// entry is a value held in process.
 type entry[V any] struct {
 	value V
-	err   error // nil or ErrNotFound
 	size  int
 
 	expires time.Duration

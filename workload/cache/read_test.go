@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -67,6 +69,20 @@ func (db *database) stock(n int) (ids []int64) {
 		ids = append(ids, id)
 	}
 	return ids
+}
+
+// loadMany returns a loader of batches that counts its calls.
+func (db *database) loadMany(calls *atomic.Int64) func(context.Context, []int64) (map[int64]product, error) {
+	return func(ctx context.Context, ids []int64) (map[int64]product, error) {
+		calls.Add(1)
+		found := map[int64]product{}
+		for _, id := range ids {
+			if p, err := db.load(ctx, id); err == nil {
+				found[id] = p
+			}
+		}
+		return found, nil
+	}
 }
 
 var _ = Describe("Reading", func() {
@@ -143,16 +159,7 @@ var _ = Describe("Reading", func() {
 		client, spy := spied(server.Addr)
 		var batches atomic.Int64
 		r := startReplica(client, db, func(c *config) {
-			c.LoadMany = func(ctx context.Context, ids []int64) (map[int64]product, error) {
-				batches.Add(1)
-				found := map[int64]product{}
-				for _, id := range ids {
-					if p, err := db.load(ctx, id); err == nil {
-						found[id] = p
-					}
-				}
-				return found, nil
-			}
+			c.LoadMany = db.loadMany(&batches)
 			c.Options.LoadLease = time.Minute
 		})
 		ids := append(db.stock(300), 5, 5, -1)
@@ -163,6 +170,29 @@ var _ = Describe("Reading", func() {
 		Expect(batches.Load()).To(BeEquivalentTo(1))
 		Expect(db.queries.Load()).To(BeEquivalentTo(301))
 		Expect(spy.pipelines.Load()).To(BeNumerically("<=", 7))
+	})
+
+	It("has reads of different ids that come together share their loads", func() {
+		var loads atomic.Int64
+		r := startReplica(connect(server.Addr), db, func(c *config) {
+			c.Load = func(ctx context.Context, id int64) (product, error) { loads.Add(1); return db.load(ctx, id) }
+			c.LoadMany = db.loadMany(&loads)
+		})
+		// On one thread, every reader is ready to run before the first batch can leave.
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+		var readers sync.WaitGroup
+		start := make(chan struct{})
+		for _, id := range db.stock(200) {
+			readers.Go(func() {
+				defer GinkgoRecover()
+				<-start
+				Expect(r.price(id)).To(BeEquivalentTo(id))
+			})
+		}
+		close(start)
+		readers.Wait()
+		Expect(db.queries.Load()).To(BeEquivalentTo(200))
+		Expect(loads.Load()).To(BeNumerically("<=", 50))
 	})
 
 	DescribeTable("replaces what is not its own value", func(command ...any) {

@@ -84,9 +84,17 @@ func (c *Cache[K, V]) read(ctx context.Context, jobs []*job[K, V]) []*job[K, V] 
 	}
 	linked, claims, rest := split(jobs)
 	asked := clock()
+	sameMaster := map[*link]bool{}
 	for i, reply := range c.store.read(ctx, claims) {
 		j := linked[i]
+		// A link notices a failover only after a while, and the new master may have missed this id's creation.
+		marked := reply.err == nil && string(reply.data) == absent
+		if _, known := sameMaster[j.link]; marked && !known {
+			sameMaster[j.link] = j.link.confirm(ctx, c.config.RedisTimeout) == nil
+		}
 		switch {
+		case marked && !sameMaster[j.link]:
+			j.link = nil
 		case reply.err == nil && c.accept(j, reply, asked):
 			continue
 		case reply.err == nil || redis.HasErrorPrefix(reply.err, "WRONGTYPE"):
@@ -150,7 +158,7 @@ func (c *Cache[K, V]) filter(ctx context.Context, jobs []*job[K, V]) []*job[K, V
 	mayExist := c.config.Filter(ctx, idsOf(linked))
 	for i, j := range linked {
 		if i < len(mayExist) && !mayExist[i] {
-			c.land(j.flight, answer[V]{err: ErrNotFound, tier: TierFilter, asOf: asked, overtaken: true}, nil)
+			c.land(j.flight, answer[V]{err: ErrNotFound, tier: TierFilter, asOf: asked}, nil)
 		} else {
 			rest = append(rest, j)
 		}

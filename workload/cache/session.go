@@ -37,9 +37,8 @@ type session struct {
 	end    context.CancelCauseFunc
 	dialed atomic.Bool
 
-	// trackingOn and history are set while connecting.
+	// trackingOn is set while connecting.
 	trackingOn bool
-	history    string
 }
 
 // listen holds a session until it fails. For each answered heartbeat it calls beat, with the instant
@@ -108,7 +107,7 @@ func (s *session) prepare(ctx context.Context, conn *redis.Conn) error {
 	if err != nil && !isReply(err) {
 		return err
 	}
-	s.history = replicationID(info)
+	s.history.Store(replicationID(info))
 	id, err := conn.ClientID(ctx).Result()
 	if err == nil {
 		err = conn.Do(ctx, "CLIENT", "TRACKING", "ON", "REDIRECT", id, "BCAST", "PREFIX", s.prefix).Err()
@@ -159,13 +158,10 @@ func (s *session) receive(pubsub *redis.PubSub, beat func(time.Duration, bool)) 
 // probe ends the session when the caller's client has moved to another master. After a Sentinel
 // failover the former one may go on answering heartbeats, while it hears of no write.
 func (s *session) probe() {
-	for s.history != "" && bounded.Sleep(s.ctx, probeEvery) {
-		info, err := bounded.Call(s.ctx, silenceLimit, func(ctx context.Context) (string, error) {
-			return s.master.Info(ctx, "replication").Result()
-		})
-		switch {
-		case err == nil && replicationID(info) != s.history:
-			s.end(errMasterChanged)
+	for bounded.Sleep(s.ctx, probeEvery) {
+		switch err := s.confirm(s.ctx, silenceLimit); {
+		case errors.Is(err, errMasterChanged):
+			s.end(err)
 		case err != nil && !isReply(err):
 			// Invalidations cannot get through either.
 			s.distrust()
