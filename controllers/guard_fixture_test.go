@@ -80,7 +80,8 @@ func (g guard) await(kind string, state metav1.ConditionStatus, reason string) s
 	var live *v1alpha1.CacheGuard
 	Eventually(func() *metav1.Condition {
 		live = g.get()
-		Expect(verdict(live) == kstatus.CurrentStatus).To(Equal(isReady(live)), "kstatus disagrees with Ready: %+v", live.Status)
+		current := verdict(live) == kstatus.CurrentStatus
+		Expect(current).To(Equal(isReady(live)), "kstatus disagrees with Ready: %+v", live.Status)
 		return status.Current(live, kind)
 	}).Should(And(Not(BeNil()), HaveField("Status", state), HaveField("Reason", reason)), kind)
 	return status.Current(live, kind).Message

@@ -21,8 +21,8 @@ import (
 
 const onPostgres = "mall: {database: {secretRef: {name: db}}}"
 
-func newDatabaseSecret() *corev1.Secret {
-	return newSecret("db", map[string]string{"url": "postgres://mall:db-password@127.0.0.1/mall"})
+func newDatabaseSecret() {
+	newSecret("db", map[string]string{"url": "postgres://mall:db-password@127.0.0.1/mall"})
 }
 
 // replica is a pod with an admin port on loopback. The spec plays its kubelet.

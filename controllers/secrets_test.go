@@ -152,6 +152,7 @@ var _ = Describe("Secrets", func() {
 		shop := newGuard("shop", cluster.Addrs()[0], "{redis: {tls: {secretRef: {name: tls}}}, mall: {}}",
 			`prefixes: [{prefix: "session:", ttl: {base: 1h, action: Repair}}]`)
 		shop.await("Stalled", "True", "TLSFailed")
+		shop.deployment()
 
 		patch(secret, types.MergePatchType, fmt.Sprintf("stringData: {ca.crt: %q}", ca.CertPEM))
 		Expect(shop.await("RedisReachable", "True", "Connected")).To(HavePrefix("2 servers"))
