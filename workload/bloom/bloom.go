@@ -2,7 +2,7 @@
 // away from the database.
 //
 // A Filter builds and repairs itself from the database. Whenever it cannot vouch for the bitmap, as
-// after an eviction or a failover, it answers Unknown and the read goes ahead.
+// after an eviction, a failover or a creation that it missed, it answers Unknown and the read goes ahead.
 package bloom
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/time/rate"
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
 	"cacheguard.dev/cacheguard/workload/internal/collectors"
@@ -29,7 +30,7 @@ const (
 	Absent Verdict = "absent"
 	// Maybe says that the id exists, or is a false positive.
 	Maybe Verdict = "maybe"
-	// Unknown says that the filter is out of reach, missing or not to be trusted.
+	// Unknown says that the filter is out of reach, missing, behind the database or not to be trusted.
 	Unknown Verdict = "unknown"
 )
 
@@ -45,6 +46,9 @@ type Filter[K ID] struct {
 	// failedAdds counts calls of Add that failed. audited is one more than its value at the start of the
 	// last audit, if that found every id in the filter, or else 0.
 	failedAdds, audited atomic.Int64
+	// counted is the database's latest count of ids, and recounts is the checks' budget for a newer one.
+	counted  atomic.Int64
+	recounts *rate.Limiter
 
 	metrics          collectors.Set
 	checks, rebuilds *prometheus.CounterVec
@@ -61,6 +65,7 @@ func New[K ID](client redis.UniversalClient, config Config[K]) (*Filter[K], erro
 		return nil, err
 	}
 	f := &Filter[K]{config: config, store: newStore(client, config.Key, config.RedisTimeout)}
+	f.recounts = rate.NewLimiter(recountsPerSecond, recountsPerSecond)
 	if err := f.SetOptions(config.Options); err != nil {
 		return nil, err
 	}
@@ -99,12 +104,16 @@ func (f *Filter[K]) MayContain(ctx context.Context, ids []K) []bool {
 func (f *Filter[K]) check(ctx context.Context, ids []K) []Verdict {
 	verdicts := slices.Repeat([]Verdict{Unknown}, len(ids))
 	if f.trusted() {
-		present, err := f.store.check(ctx, hashAll(ids))
+		held, present, err := f.store.check(ctx, hashAll(ids))
 		if err != nil && ctx.Err() == nil {
 			f.audited.Store(0)
 		}
+		unset := Unknown
+		if slices.Contains(present, 0) && f.missesNone(ctx, held) {
+			unset = Absent
+		}
 		for i, bit := range present {
-			verdicts[i] = [...]Verdict{Absent, Maybe}[bit]
+			verdicts[i] = [...]Verdict{unset, Maybe}[bit]
 		}
 	}
 	for _, verdict := range verdicts {

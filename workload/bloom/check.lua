@@ -1,10 +1,10 @@
--- Returns 1 or 0 for each hash in ARGV, or nil if the filter cannot be trusted.
+-- Returns the filter's count of ids and then 1 or 0 for each hash in ARGV, or nil if the filter cannot be trusted.
 local h = read(FILTER)
 -- A filter built under another history may have lost additions.
 if not h or h.history ~= history() then
   return false
 end
-local present = {}
+local present = { h.ids }
 for at = 1, #ARGV, 2 do
   local bit = 1
   for i = 0, h.hashes - 1 do

@@ -25,14 +25,16 @@ type Config[K ID] struct {
 	// Scan calls add once for each id in the database, from one goroutine at a time.
 	Scan func(ctx context.Context, add func(id K)) error
 
-	// Count returns how many ids Scan would give. It is called twice a second, or less often if it is
-	// slow, to notice ids that were created without Add.
+	// Count returns a number that rises by one with each new id, to notice those created without Add. Best
+	// is a counter that a trigger raises. The number of rows will do, but is slow, and a deletion can hide
+	// a creation. It is called up to twelve times a second, less often if it is slow, and concurrently.
 	Count func(ctx context.Context) (int64, error)
 
 	// Options are the settings that SetOptions can change later.
 	Options Options
 
-	// RedisTimeout is the longest wait for Redis before a check gives Unknown, or Add fails. Default: 1s.
+	// RedisTimeout is the longest wait for Redis before Add fails, and for Redis or Count before a check
+	// gives Unknown. Default: 1s.
 	RedisTimeout time.Duration
 
 	// Registerer takes the metrics, which are labelled with Key. Default: none.

@@ -93,6 +93,56 @@ var _ = Describe("Under faults, a filter", func() {
 		Expect(t.scans.Load()).To(BeEquivalentTo(2))
 	})
 
+	Context("between two audits", func() {
+		var f filter
+		var created, counts atomic.Int64
+		var stuck *gate
+		BeforeEach(func() {
+			config, audit := t.config(), atomic.Pointer[gate]{}
+			created.Store(150) // A third of the ids have been deleted.
+			config.Count = func(ctx context.Context) (int64, error) {
+				audit.Swap(nil).pass(ctx)
+				counts.Add(1)
+				return created.Load(), nil
+			}
+			f, stuck = start(server.Client, config), newGate()
+			Expect(f.Wait(ctx)).To(Succeed())
+			audit.Store(stuck)
+			Eventually(stuck.reached).Should(BeClosed())
+		})
+
+		It("does not rule out an id that was created without Add, even beside a deletion", func() {
+			t.remove(1)
+			t.insert(1001)
+			created.Add(1)
+			for range 30 {
+				Expect(f.verdict(1001)).To(Equal(bloom.Unknown))
+			}
+			close(stuck.opened)
+			f.expectSound(t)
+			Expect(t.scans.Load()).To(BeEquivalentTo(2))
+		})
+
+		It("does not rule out an id that an older copy of it lacks", func() {
+			older := server.Client.Get(ctx, key).Val()
+			t.insert(1001)
+			created.Add(1)
+			Expect(f.Add(ctx, 1001)).To(Succeed())
+			Expect(server.Client.Set(ctx, key, older, 24*time.Hour).Err()).To(Succeed())
+			Expect(f.verdict(1001)).To(Equal(bloom.Unknown))
+			Expect(f.Add(ctx, 1001)).To(Succeed())
+			Expect(f.verdict(stranger)).To(Equal(bloom.Absent), "with no rebuild")
+		})
+
+		It("has the database counted at most ten times a second for a flood of absent ids", func() {
+			before, started := counts.Load(), time.Now()
+			for range 1000 {
+				Expect(f.verdict(stranger)).To(Equal(bloom.Absent))
+			}
+			Expect(counts.Load() - before).To(BeNumerically("<=", 10+10*time.Since(started).Seconds()))
+		})
+	})
+
 	It("counts an Add once when its reply is lost", func() {
 		f, proxy := throughProxy(t.config())
 		Expect(f.Add(ctx, 1)).To(Succeed())

@@ -1,5 +1,5 @@
 -- Makes a rebuild the filter, or returns 0 if the rebuild has lost its keys.
--- ARGV: the build's name, how many ids it read, the filter's milliseconds.
+-- ARGV: the build's name, how many ids it stands for, the filter's milliseconds.
 local h = draft(ARGV[1])
 if not h then
   -- A retried call finds its work done.

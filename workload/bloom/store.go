@@ -65,9 +65,13 @@ func (s store) run(ctx context.Context, limit time.Duration, script *redis.Scrip
 	}))
 }
 
-// check returns 1 for each hash whose bits are all set, and 0 for the others.
-func (s store) check(ctx context.Context, hashes []any) ([]int64, error) {
-	return s.run(ctx, s.timeout, checkScript, hashes...).Int64Slice()
+// check returns the filter's count of ids, and 1 for each hash whose bits are all set and 0 for the others.
+func (s store) check(ctx context.Context, hashes []any) (ids int64, present []int64, err error) {
+	reply, err := s.run(ctx, s.timeout, checkScript, hashes...).Int64Slice()
+	if err != nil {
+		return 0, nil, err
+	}
+	return reply[0], reply[1:], nil
 }
 
 func (s store) add(ctx context.Context, hashes []any) error {

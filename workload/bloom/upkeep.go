@@ -45,7 +45,7 @@ func (f *Filter[K]) tend(ctx context.Context) (time.Duration, error) {
 		return found.worked, err
 	}
 	started := time.Now()
-	if err := f.rebuild(ctx, build, shape); err != nil {
+	if err := f.rebuild(ctx, build, shape, found.ids); err != nil {
 		f.store.abandon(ctx, build)
 		f.rebuilds.WithLabelValues("error").Inc()
 		return time.Since(started), fmt.Errorf("rebuilding: %w", err)
@@ -78,9 +78,11 @@ func (f *Filter[K]) audit(ctx context.Context) (found finding, err error) {
 	if err != nil {
 		return found, err
 	}
-	if found, err = f.count(ctx); err != nil {
-		return found, err
+	started := time.Now()
+	if found.ids, err = f.count(ctx, countTimeout); err != nil {
+		return found, fmt.Errorf("counting the ids: %w", err)
 	}
+	found.worked = time.Since(started)
 	if s, err = f.reconcile(ctx, s, found.ids); err != nil {
 		return found, err
 	}
@@ -96,17 +98,6 @@ func (f *Filter[K]) audit(ctx context.Context) (found finding, err error) {
 	return found, nil
 }
 
-func (f *Filter[K]) count(ctx context.Context) (finding, error) {
-	ctx, cancel := context.WithTimeout(ctx, countTimeout)
-	defer cancel()
-	started := time.Now()
-	ids, err := f.config.Count(ctx)
-	if err != nil {
-		return finding{}, fmt.Errorf("counting the ids: %w", err)
-	}
-	return finding{ids: ids, worked: time.Since(started)}, nil
-}
-
 // reconcile takes the filter's state from before the database was counted, and returns its state once
 // the innocent reasons for a different count are dealt with. It withdraws trust unless they agree.
 func (f *Filter[K]) reconcile(ctx context.Context, s *state, ids int64) (*state, error) {
@@ -116,13 +107,11 @@ func (f *Filter[K]) reconcile(ctx context.Context, s *state, ids int64) (*state,
 		s, err = f.store.inspect(ctx, s.ids, ids)
 	}
 	// Additions may be on their way.
-	for _, pause := range []time.Duration{0, addGrace} {
-		if s != nil && s.ids < ids && bounded.Sleep(ctx, pause) {
-			s, err = f.store.inspect(ctx)
-		}
-		if s == nil || s.ids < ids {
-			f.audited.Store(0)
-		}
+	if s != nil && s.ids < ids && bounded.Sleep(ctx, addGrace) {
+		s, err = f.store.inspect(ctx)
+	}
+	if s == nil || s.ids < ids {
+		f.audited.Store(0)
 	}
 	return s, err
 }
@@ -142,7 +131,7 @@ func (s *state) wear(wanted Options) string {
 
 // rebuild fills a build that holds the lease, and makes it the filter. An id committed before the lease
 // was taken is in the scan, and one committed later is added to the draft.
-func (f *Filter[K]) rebuild(ctx context.Context, build string, shape shape) error {
+func (f *Filter[K]) rebuild(ctx context.Context, build string, shape shape, counted int64) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	f.background.Go(func() {
@@ -165,5 +154,6 @@ func (f *Filter[K]) rebuild(ctx context.Context, build string, shape shape) erro
 			return err
 		}
 	}
-	return f.store.finish(ctx, build, ids)
+	// Count may include ids since deleted, and the scan ids since created.
+	return f.store.finish(ctx, build, max(counted, ids))
 }

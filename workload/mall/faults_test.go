@@ -122,19 +122,18 @@ var _ = Describe("Under faults, the mall", func() {
 		s.redis.Kill()
 		shop := s.startOn(at(s.redis.Addr))
 		resume := s.stallProducts()
-		refused := make(chan answer, 50)
-		answers := meanwhile(func() []answer {
-			return together(50, func(i int) answer {
-				a := shop.get("/api/products/%d", i+1)
-				refused <- a
-				return a
-			})
-		})
-		for range 47 {
-			Eventually(refused).Should(Receive(isProblem(503, "busy")))
+		// One at a time, or they would share a query. The outbox's query takes a connection but no turn.
+		var admitted []func() answer
+		for len(admitted) < 3 {
+			id, before := len(admitted)+1, shop.queries("product")
+			admitted = append(admitted, meanwhile(func() answer { return shop.get("/api/products/%d", id) }))
+			Eventually(shop.queries).WithArguments("product").Should(Equal(before + 1))
 		}
+		Expect(together(47, func(i int) answer { return shop.get("/api/products/%d", i+4) })).To(HaveEach(isProblem(503, "busy")))
 		resume()
-		Expect(tally(answers())[200]).To(BeNumerically("<=", 3))
+		for _, read := range admitted {
+			Expect(read()).To(hasStatus(200))
+		}
 		Expect(shop.get("/api/products/1")).To(hasStatus(200))
 	})
 

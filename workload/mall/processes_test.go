@@ -125,7 +125,13 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 		})
 
 		It("lets no more of 100,000 absent ids reach the database than the Bloom rate", func() {
-			before := queries("product")
+			loaded := func() (ids int) {
+				for _, p := range malls {
+					ids += p.metric("cache_reads_total", "database")
+				}
+				return ids
+			}
+			before := loaded()
 			together(12, func(worker int) bool {
 				random := rand.New(rand.NewPCG(1, uint64(worker)))
 				for batch := worker; batch < 200; batch += 12 {
@@ -137,9 +143,9 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 				}
 				return true
 			})
-			reached := queries("product") - before
+			reached := loaded() - before
 			AddReportEntry("absent ids that reached the database", reached)
-			Expect(reached).To(BeNumerically("<=", 1000))
+			Expect(reached).To(And(BeNumerically(">", 0), BeNumerically("<=", 1000)))
 		})
 
 		It("sells exactly 100 units to 2,000 buyers", func() {

@@ -45,6 +45,18 @@ var _ = onEachDatabase("The catalogue", func(database func() string) {
 			HaveField("ID", int64(1004)), HaveField("ID", int64(1002))))
 	})
 
+	It("serves a product that was inserted in SQL at once, even if another was deleted with it", func() {
+		shop, db := s.startOn(at(s.redis.Addr)), s.sql()
+		gone := shop.create(1)
+		Eventually(shop.metric).WithArguments("bloom_ready").Should(Equal(1))
+		must(db.Exec("DELETE FROM products WHERE id = $1", gone))
+		must(db.Exec("INSERT INTO products (id, name, price_cents, stock) VALUES (7, 'imported', 100, 1)"))
+		Expect(shop.get("/api/products/7")).To(hasStatus(200))
+		shop.inTouch()
+		Expect(s.redis.Client.Del(ctx, "product:7").Err()).To(Succeed())
+		Expect(s.start().buy(7, 1).StockLeft).To(BeZero())
+	})
+
 	It("keeps a name as the text that it is", func() {
 		shop, name := s.start(), `<b>'灯'); DROP TABLE products; --"%s $1 مصباح`
 		created := shop.admin().call("POST", fmt.Sprintf(`{"name": %q, "priceCents": 0, "stock": 0}`, name), "/api/products")
@@ -156,13 +168,5 @@ var _ = Describe("Product reads", func() {
 			}
 			shop.inTouch()
 		}
-	})
-
-	It("come to serve products that were imported behind the mall's back", func() {
-		shop := s.start()
-		s.importProducts(3, 1)
-		Eventually(shop.get).WithArguments("/api/products/3").Should(hasStatus(200))
-		shop.inTouch()
-		Expect(shop.buy(2, 1).StockLeft).To(BeZero())
 	})
 })

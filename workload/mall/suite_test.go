@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"sync"
@@ -137,10 +138,14 @@ func (s *site) store() *store.Store {
 	return db
 }
 
-// sql connects to a site's PostgreSQL database, once its tables exist.
+// sql connects to a site's database, once its tables exist.
 func (s *site) sql() *sql.DB {
 	s.store()
-	db := must(sql.Open("pgx", s.options.Database))
+	driver, source := "pgx", s.options.Database
+	if filepath.IsAbs(source) {
+		driver, source = "sqlite", (&url.URL{Scheme: "file", Path: source, RawQuery: "_pragma=busy_timeout(60000)"}).String()
+	}
+	db := must(sql.Open(driver, source))
 	DeferCleanup(db.Close)
 	return db
 }

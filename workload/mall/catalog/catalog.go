@@ -34,7 +34,7 @@ type Document = json.RawMessage
 type Source interface {
 	Products(ctx context.Context, ids []int64) ([]store.Product, error)
 	ProductIDs(ctx context.Context, after int64, limit int) ([]int64, error)
-	CountProducts(ctx context.Context) (int64, error)
+	ProductsCreated(ctx context.Context) (int64, error)
 }
 
 // Config says where a catalogue's rows and keys are.
@@ -59,7 +59,7 @@ type Catalog struct {
 func New(client redis.UniversalClient, config Config) (c *Catalog, err error) {
 	c = &Catalog{config: config}
 	c.filter, err = bloom.New(client, bloom.Config[int64]{
-		Key: config.FilterKey, Scan: c.scan, Count: config.Source.CountProducts,
+		Key: config.FilterKey, Scan: c.scan, Count: config.Source.ProductsCreated,
 		Options: config.Bloom, Registerer: config.Registerer, Logger: config.Logger,
 	})
 	if err != nil {

@@ -52,9 +52,9 @@ func (s *Store) ProductIDs(ctx context.Context, after int64, limit int) ([]int64
 	return list(ctx, s, "product_ids", column[int64], "SELECT id FROM products WHERE id > $1 ORDER BY id LIMIT $2", after, limit)
 }
 
-// CountProducts returns the size of the catalogue.
-func (s *Store) CountProducts(ctx context.Context) (int64, error) {
-	return first(list(ctx, s, "product_count", column[int64], "SELECT COUNT(*) FROM products"))
+// ProductsCreated returns how many products were ever inserted, by the mall or in SQL. It reads one row.
+func (s *Store) ProductsCreated(ctx context.Context) (int64, error) {
+	return first(list(ctx, s, "product_count", column[int64], "SELECT value FROM counters WHERE name = 'products_created'"))
 }
 
 // Stock returns a product's stock.

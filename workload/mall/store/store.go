@@ -96,7 +96,7 @@ func (s *Store) openPostgres(location string, files fs.FS) (*goose.Provider, err
 	if err != nil {
 		return nil, err
 	}
-	return goose.NewProvider(goose.DialectPostgres, s.db, files, goose.WithSessionLocker(locker))
+	return goose.NewProvider(goose.DialectPostgres, s.db, files, goose.WithSessionLocker(locker), without(files, "*.sqlite.sql"))
 }
 
 func (s *Store) openSQLite(path string, files fs.FS) (*goose.Provider, error) {
@@ -113,7 +113,13 @@ func (s *Store) openSQLite(path string, files fs.FS) (*goose.Provider, error) {
 		return nil, errors.Join(fmt.Errorf("opening the SQLite file %s: %w", path, err), s.Close())
 	}
 	s.writer = newTurnstile(1, s.pool.wait)
-	return goose.NewProvider(goose.DialectSQLite3, s.db, files)
+	return goose.NewProvider(goose.DialectSQLite3, s.db, files, without(files, "*.postgres.sql"))
+}
+
+// without leaves out the migrations that are written for the other database.
+func without(files fs.FS, pattern string) goose.ProviderOption {
+	names, _ := fs.Glob(files, pattern) // The pattern is valid.
+	return goose.WithExcludeNames(names)
 }
 
 // Close closes every connection.
