@@ -72,7 +72,7 @@ func (r *repairer) walk(ctx context.Context, node *server.Node) error {
 	lister := &walk.Walker{Node: node, Rules: r.rules, Needs: func(governing *rule.Rule) walk.Needs {
 		return walk.Needs{TTL: governing.Repairs() && (r.ttls.faulty[governing.Index] > 0 || r.cliffs[governing] != nil)}
 	}}
-	sizer := &walk.Walker{Node: node, Needs: func(*rule.Rule) walk.Needs { return walk.Needs{Size: true} }}
+	sizer := &walk.Walker{Node: node, Rules: r.rules, Needs: func(*rule.Rule) walk.Needs { return walk.Needs{Size: true} }}
 	return lister.Run(ctx, func(ctx context.Context, keys []rule.Key) error {
 		seen := len(keys)
 		keys = slices.DeleteFunc(keys, func(key rule.Key) bool { return key.Gone || key.TTLFault() == "" && r.cliffOf(&key) == nil })

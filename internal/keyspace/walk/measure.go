@@ -2,14 +2,10 @@ package walk
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"cacheguard.dev/cacheguard/internal/keyspace/rule"
-	"cacheguard.dev/cacheguard/internal/keyspace/server"
 )
 
 const (
@@ -26,55 +22,53 @@ const (
 	longestTTL = 200 * 365 * 24 * time.Hour
 )
 
-// question is one command about a key.
-type question struct {
-	name string
-	// ask returns the command, or nil if the key does not need it.
-	ask    func(*rule.Key) []any
-	answer func(*rule.Key, *redis.Cmd)
-	refuse func(*rule.Key, error)
-}
-
-// Measure fills in what Needs asks for.
+// Measure fills in what the keys' rules need.
 func (w *Walker) Measure(ctx context.Context, keys []rule.Key) error {
-	_, err := w.measure(ctx, keys)
-	return err
-}
-
-// measure returns the cost of its first round trip, the only one that every key takes part in.
-func (w *Walker) measure(ctx context.Context, keys []rule.Key) (time.Duration, error) {
-	cost, err := w.askAll(ctx, keys, w.memory(), w.ttl(), w.frequency())
-	if err != nil {
-		return 0, err
+	w.planned.Do(w.plan)
+	if _, err := w.survey(ctx, keys); err != nil {
+		return err
 	}
 	var suspects []rule.Key
 	var places []int
-	floors := map[*rule.Rule]int64{}
 	for i := range keys {
-		if key := &keys[i]; !key.Gone && w.Needs(key.Rule).Size && w.suspect(key, floors) {
-			suspects, places = append(suspects, *key), append(places, i)
+		if w.suspect(&keys[i]) {
+			suspects, places = append(suspects, keys[i]), append(places, i)
 		}
 	}
 	if err := w.examine(ctx, suspects); err != nil {
-		return 0, err
+		return err
 	}
 	for i, place := range places {
 		keys[place] = suspects[i]
 	}
-	return cost, nil
+	return nil
+}
+
+// survey is the one round trip that every key takes part in. It returns its cost.
+func (w *Walker) survey(ctx context.Context, keys []rule.Key) (time.Duration, error) {
+	questions := make([]question, 0, 3)
+	if w.needed.Size {
+		questions = append(questions, w.memory())
+	}
+	if w.needed.TTL {
+		questions = append(questions, w.ttl())
+	}
+	if w.needed.Frequency {
+		questions = append(questions, w.frequency())
+	}
+	return w.askAll(ctx, keys, questions...)
 }
 
 // suspect reports whether a key's memory leaves it open that the key is big.
-func (w *Walker) suspect(key *rule.Key, floors map[*rule.Rule]int64) bool {
-	floor, known := floors[key.Rule]
-	if !known {
-		floor = key.Rule.Floor(w.Node.ListsMayBeCompressed)
-		floors[key.Rule] = floor
+func (w *Walker) suspect(key *rule.Key) bool {
+	if key.Gone || !w.plans[key.Rule.Index].Size {
+		return false
 	}
-	return key.BytesErr != nil || key.Bytes >= floor || key.TooLarge() ||
+	return key.BytesErr != nil || key.Bytes >= w.plans[key.Rule.Index].floor || key.TooLarge() ||
 		key.Samples > 0 && (key.Rule.Limits.MaxSize > 0 || key.Bytes > suspectBytes)
 }
 
+// examine asks what only suspects are asked.
 func (w *Walker) examine(ctx context.Context, keys []rule.Key) error {
 	for _, q := range []question{keyType, length} {
 		if _, err := w.askAll(ctx, keys, q); err != nil {
@@ -111,50 +105,4 @@ func (w *Walker) measureCloser(ctx context.Context, keys []rule.Key) error {
 		keys = keys[n:]
 	}
 	return nil
-}
-
-// askAll puts the questions about all the keys in one pipeline, and returns its cost.
-func (w *Walker) askAll(ctx context.Context, keys []rule.Key, questions ...question) (time.Duration, error) {
-	type asked struct {
-		key      *rule.Key
-		question *question
-	}
-	commands, sent := make([]redis.Cmder, 0, len(keys)), make([]asked, 0, len(keys))
-	for n := range questions {
-		q := &questions[n]
-		refusal, blocked := w.blocked.Load(q.name)
-		for i := range keys {
-			key := &keys[i]
-			if key.Gone {
-				continue
-			}
-			if args := q.ask(key); args != nil && blocked {
-				q.refuse(key, refusal.(error))
-			} else if args != nil {
-				commands, sent = append(commands, redis.NewCmd(ctx, args...)), append(sent, asked{key, q})
-			}
-		}
-	}
-	cost, err := w.Node.Read(ctx, commands)
-	if err != nil {
-		return 0, err
-	}
-	for i, command := range commands {
-		key, q := sent[i].key, sent[i].question
-		switch err := command.Err(); {
-		case err == nil:
-			q.answer(key, command.(*redis.Cmd))
-		case errors.Is(err, redis.Nil), redis.HasErrorPrefix(err, "WRONGTYPE"), redis.HasErrorPrefix(err, "no such key"):
-			key.Gone = true
-		case q.name == "":
-			q.refuse(key, server.Refusal(rule.LengthCommand(key.Type), err))
-		default:
-			refusal := server.Refusal(q.name, err)
-			q.refuse(key, refusal)
-			if !server.KeyDenied(err) {
-				w.blocked.Store(q.name, refusal)
-			}
-		}
-	}
-	return cost, nil
 }

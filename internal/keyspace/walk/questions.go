@@ -12,14 +12,14 @@ func (w *Walker) memory() question {
 	proving := func(key *rule.Key) bool { return !w.Node.ExactMemory && key.Rule.Limits.MaxSize > 0 }
 	return question{
 		name: "MEMORY USAGE",
-		ask: func(key *rule.Key) []any {
+		ask: func(args []any, key *rule.Key) []any {
 			switch {
-			case !w.Needs(key.Rule).Size:
-				return nil
+			case !w.plans[key.Rule.Index].Size:
+				return args
 			case proving(key):
-				return []any{"MEMORY", "USAGE", key.Name, "SAMPLES", provingSamples}
+				return append(args, "MEMORY", "USAGE", &key.Name, "SAMPLES", provingSamples)
 			}
-			return []any{"MEMORY", "USAGE", key.Name}
+			return append(args, "MEMORY", "USAGE", &key.Name)
 		},
 		answer: func(key *rule.Key, reply *redis.Cmd) {
 			switch {
@@ -48,7 +48,7 @@ func (w *Walker) ttl() question {
 	var now time.Time
 	return question{
 		name: "PTTL",
-		ask:  func(key *rule.Key) []any { return when(w.Needs(key.Rule).TTL, key, "PTTL") },
+		ask:  func(args []any, key *rule.Key) []any { return when(args, w.plans[key.Rule.Index].TTL, key, "PTTL") },
 		answer: func(key *rule.Key, reply *redis.Cmd) {
 			if now.IsZero() {
 				now = time.Now()
@@ -63,8 +63,10 @@ func (w *Walker) ttl() question {
 
 func (w *Walker) frequency() question {
 	return question{
-		name:   "OBJECT FREQ",
-		ask:    func(key *rule.Key) []any { return when(w.Needs(key.Rule).Frequency, key, "OBJECT", "FREQ") },
+		name: "OBJECT FREQ",
+		ask: func(args []any, key *rule.Key) []any {
+			return when(args, w.plans[key.Rule.Index].Frequency, key, "OBJECT", "FREQ")
+		},
 		answer: func(key *rule.Key, reply *redis.Cmd) { key.Frequency, _ = reply.Int64() },
 		refuse: func(key *rule.Key, err error) { key.FrequencyErr = err },
 	}
@@ -72,7 +74,7 @@ func (w *Walker) frequency() question {
 
 var keyType = question{
 	name: "TYPE",
-	ask:  func(key *rule.Key) []any { return when(key.Type == "", key, "TYPE") },
+	ask:  func(args []any, key *rule.Key) []any { return when(args, key.Type == "", key, "TYPE") },
 	answer: func(key *rule.Key, reply *redis.Cmd) {
 		key.Type, _ = reply.Text()
 		key.Gone = key.Type == "none"
@@ -85,9 +87,9 @@ var keyType = question{
 
 // length has no name, because its command depends on the type and each can be blocked alone.
 var length = question{
-	ask: func(key *rule.Key) []any {
+	ask: func(args []any, key *rule.Key) []any {
 		command := rule.LengthCommand(key.Type)
-		return when(command != "", key, command)
+		return when(args, command != "", key, command)
 	},
 	answer: func(key *rule.Key, reply *redis.Cmd) {
 		if key.Length, _ = reply.Int64(); key.Elements() <= key.Samples {
@@ -112,11 +114,11 @@ func closerSamples(key *rule.Key) int64 {
 
 var closerMemory = question{
 	name: "MEMORY USAGE",
-	ask: func(key *rule.Key) []any {
+	ask: func(args []any, key *rule.Key) []any {
 		if samples := closerSamples(key); samples > 0 {
-			return []any{"MEMORY", "USAGE", key.Name, "SAMPLES", samples}
+			return append(args, "MEMORY", "USAGE", &key.Name, "SAMPLES", samples)
 		}
-		return nil
+		return args
 	},
 	answer: func(key *rule.Key, reply *redis.Cmd) { setMemory(key, reply, closerSamples(key)) },
 	refuse: func(key *rule.Key, err error) { key.BytesErr = err },
@@ -124,8 +126,8 @@ var closerMemory = question{
 
 var groups = question{
 	name: "XINFO GROUPS",
-	ask: func(key *rule.Key) []any {
-		return when(key.Type == rule.Stream && key.Rule.Unlinks() && key.Big(), key, "XINFO", "GROUPS")
+	ask: func(args []any, key *rule.Key) []any {
+		return when(args, key.Type == rule.Stream && key.Rule.Unlinks() && key.Big(), key, "XINFO", "GROUPS")
 	},
 	answer: func(key *rule.Key, reply *redis.Cmd) {
 		groups, _ := reply.Slice()
@@ -134,10 +136,11 @@ var groups = question{
 	refuse: func(key *rule.Key, err error) { key.GroupsErr = err },
 }
 
-// when returns a command whose last argument is the key, if it is needed.
-func when(needed bool, key *rule.Key, words ...any) []any {
+// when appends a command whose last argument is the key, if it is needed. A pointer to the name, unlike
+// the name, becomes an argument without an allocation.
+func when(args []any, needed bool, key *rule.Key, words ...any) []any {
 	if !needed {
-		return nil
+		return args
 	}
-	return append(append(make([]any, 0, len(words)+1), words...), key.Name)
+	return append(append(args, words...), &key.Name)
 }

@@ -5,8 +5,8 @@ package walk
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
@@ -15,8 +15,12 @@ import (
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
 )
 
-// Pages are measured side by side, so that the server has work while replies cross the network.
-const measurers = 3
+const (
+	// Pages are measured side by side, so that the server has work while replies cross the network.
+	measurers = 3
+	// A suspect waits for no more pages than this.
+	gatheredPages = 16
+)
 
 // Needs says what to measure of a key.
 type Needs struct{ Size, TTL, Frequency bool }
@@ -32,6 +36,24 @@ type Walker struct {
 	pages   pageSizer
 	closer  sync.Mutex // held while large collections are measured
 	blocked sync.Map   // from a command's name to the server's refusal of it
+
+	planned sync.Once
+	plans   []plan // by rule
+	needed  Needs  // by any rule
+}
+
+// plan is what is worked out once for a rule, and not for each of its keys.
+type plan struct {
+	Needs
+	floor int64
+}
+
+func (w *Walker) plan() {
+	for _, r := range w.Rules.All {
+		needs := w.Needs(r)
+		w.plans = append(w.plans, plan{needs, r.Floor(w.Node.ListsMayBeCompressed)})
+		w.needed = Needs{w.needed.Size || needs.Size, w.needed.TTL || needs.TTL, w.needed.Frequency || needs.Frequency}
+	}
 }
 
 type page struct {
@@ -41,6 +63,7 @@ type page struct {
 
 // Run calls visit with each page of measured keys, from several goroutines, until the walk ends or fails.
 func (w *Walker) Run(ctx context.Context, visit func(context.Context, []rule.Key) error) error {
+	w.planned.Do(w.plan)
 	group, ctx := errgroup.WithContext(ctx)
 	pages := make(chan page, 1)
 	group.Go(func() error {
@@ -48,26 +71,52 @@ func (w *Walker) Run(ctx context.Context, visit func(context.Context, []rule.Key
 		return w.list(ctx, pages)
 	})
 	for range measurers {
-		group.Go(func() error {
-			var keys []rule.Key
-			for p := range pages {
-				keys = keys[:0]
-				for _, name := range p.names {
-					keys = append(keys, rule.Key{Name: name, Rule: w.Rules.Match(name), Type: w.Type})
-				}
-				cost, err := w.measure(ctx, keys)
-				if err != nil {
-					return err
-				}
-				w.pages.measured(p.count, cost)
-				if err := visit(ctx, keys); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		group.Go(func() error { return w.measure(ctx, pages, visit) })
 	}
 	return group.Wait()
+}
+
+// measure visits most keys after one round trip. The suspects among them need several more, so those of a
+// few pages are examined together.
+func (w *Walker) measure(ctx context.Context, pages <-chan page, visit func(context.Context, []rule.Key) error) error {
+	var keys, suspects []rule.Key
+	gathered := 0
+	conclude := func() error {
+		if err := w.examine(ctx, suspects); err != nil {
+			return err
+		}
+		err := visit(ctx, suspects)
+		clear(suspects)
+		suspects, gathered = suspects[:0], 0
+		return err
+	}
+	for p := range pages {
+		keys = slices.Grow(keys[:0], len(p.names))[:len(p.names)]
+		clear(keys)
+		for i, name := range p.names {
+			keys[i].Name, keys[i].Rule, keys[i].Type = name, w.Rules.Match(name), w.Type
+		}
+		cost, err := w.survey(ctx, keys)
+		if err != nil {
+			return err
+		}
+		w.pages.measured(p.count, cost)
+		for i := len(keys) - 1; i >= 0; i-- {
+			if last := len(keys) - 1; w.suspect(&keys[i]) {
+				suspects = append(suspects, keys[i])
+				keys[i], keys = keys[last], keys[:last]
+			}
+		}
+		if err := visit(ctx, keys); err != nil {
+			return err
+		}
+		if gathered++; gathered == gatheredPages || len(suspects) >= len(p.names)/2 {
+			if err := conclude(); err != nil {
+				return err
+			}
+		}
+	}
+	return conclude()
 }
 
 // list sends every page of names. It keeps to one connection, which fails for good if it breaks: a cursor
@@ -126,61 +175,4 @@ func (r *recent) fresh(names []string) []string {
 		r.newer, r.older = r.older, r.newer
 	}
 	return fresh
-}
-
-const (
-	smallestPage        = 100
-	smallestUnpacedPage = 1000
-	largestPage         = 4000
-	// pageBytes bounds the names in one page, once their length is known.
-	pageBytes = 1 << 20
-	// burst is how long a paced round trip should hold the server, and so delay its other clients.
-	burst = 300 * time.Microsecond
-)
-
-// pageSizer chooses SCAN's COUNT: small enough that other clients hardly wait, and large enough that a
-// distant server is not left idle for longer than the pace asks.
-type pageSizer struct {
-	mu sync.Mutex
-	// Recent averages for each unit of COUNT, in nanoseconds and in bytes.
-	listing, measuring, bytes float64
-}
-
-func (s *pageSizer) next(node *server.Node) int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.listing == 0 {
-		return smallestPage
-	}
-	smallest := float64(smallestPage)
-	if node.Share() >= 1 {
-		smallest = smallestUnpacedPage
-	}
-	target := max(float64(burst), float64(node.Latency())*node.Share())
-	count := min(max(target/max(s.listing, s.measuring), smallest), largestPage)
-	return int64(max(min(count, pageBytes/(s.bytes+1)), 1))
-}
-
-func (s *pageSizer) listed(count int64, cost time.Duration, names []string) {
-	bytes := 0
-	for _, name := range names {
-		bytes += len(name)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	average(&s.listing, float64(cost+1)/float64(count))
-	average(&s.bytes, float64(bytes)/float64(count))
-}
-
-func (s *pageSizer) measured(count int64, cost time.Duration) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	average(&s.measuring, float64(cost)/float64(count))
-}
-
-func average(mean *float64, sample float64) {
-	if *mean == 0 {
-		*mean = sample
-	}
-	*mean += (sample - *mean) / 8
 }

@@ -27,7 +27,7 @@ func TestWalk(t *testing.T) {
 
 // meter is a hook that records the most elements that a server had been asked to visit at one time.
 type meter struct {
-	lengths map[any]int64
+	lengths map[string]int64
 
 	mu        sync.Mutex
 	now, most int64
@@ -43,7 +43,7 @@ func (m *meter) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proces
 			if args := command.Args(); len(args) == 5 {
 				// Only the second, closer measurement of a key counts its samples in an int64.
 				samples, _ := args[4].(int64)
-				elements += min(samples, m.lengths[args[2]])
+				elements += min(samples, m.lengths[*args[2].(*string)])
 			}
 		}
 		if elements > 0 {
@@ -64,7 +64,7 @@ func (m *meter) add(elements int64) {
 
 var _ = DescribeTable("Measuring many large collections on Valkey asks for few elements at a time", func(ctx context.Context, maxSize, most int) {
 	r := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{Flavor: fixture.Valkey})
-	m := &meter{lengths: map[any]int64{}}
+	m := &meter{lengths: map[string]int64{}}
 	for i := range 16 {
 		key := fmt.Sprint("c:", i)
 		m.lengths[key] = []int64{6000, 30_000}[i%2]
