@@ -1,6 +1,8 @@
 package scans
 
 import (
+	"errors"
+	"log/slog"
 	"testing"
 	"time"
 
@@ -21,3 +23,8 @@ var _ = DescribeTable("The wait after failures", func(failures int, wait time.Du
 	Entry("stops at a minute", 7, time.Minute),
 	Entry("stays there however long the outage", 1_000_000, time.Minute),
 )
+
+var _ = It("tries again within 10 s, however long Redis has been away", func() {
+	w := &worker{log: slog.New(slog.DiscardHandler), stepFailures: 100}
+	Expect(w.pause(errors.New("connection refused"))).To(Equal(10 * time.Second))
+})

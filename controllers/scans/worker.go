@@ -17,8 +17,13 @@ import (
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
-// probePeriod is how often Redis is checked between scans.
-const probePeriod = 30 * time.Second
+const (
+	// probePeriod is how often Redis is checked between scans.
+	probePeriod = 30 * time.Second
+	// outagePeriod is the longest wait while Redis or the API server is away. It leaves time for a scan within
+	// 30 s of their return.
+	outagePeriod = 10 * time.Second
+)
 
 // worker probes and scans for one generation of one guard.
 type worker struct {
@@ -159,7 +164,7 @@ func (w *worker) requested() bool {
 func (w *worker) pause(err error) time.Duration {
 	if err != nil {
 		w.stepFailures++
-		pause := min(backoff(w.stepFailures), probePeriod)
+		pause := min(backoff(w.stepFailures), outagePeriod)
 		if !interrupted(err) {
 			w.log.Warn("Cannot scan or report just now", "error", err.Error(), "retryIn", pause.String())
 		}
