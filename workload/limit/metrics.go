@@ -2,7 +2,8 @@ package limit
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"cacheguard.dev/cacheguard/workload/internal/collectors"
 )
 
 type metrics struct {
@@ -12,18 +13,17 @@ type metrics struct {
 }
 
 func newMetrics(registerer prometheus.Registerer) *metrics {
-	factory := promauto.With(registerer)
-	calls := factory.NewCounterVec(prometheus.CounterOpts{
+	calls := collectors.Shared(registerer, prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "cacheguard_limit_redis_calls_total", Help: "Calls to Redis for permits, by result: ok or error.",
-	}, []string{"result"})
+	}, []string{"result"}))
 	return &metrics{
-		requests: factory.NewCounterVec(prometheus.CounterOpts{
+		requests: collectors.Shared(registerer, prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "cacheguard_limit_requests_total", Help: "Requests by rule and result: allowed or refused.",
-		}, []string{"rule", "result"}),
+		}, []string{"rule", "result"})),
 		goodCalls:   calls.WithLabelValues("ok"),
 		failedCalls: calls.WithLabelValues("error"),
-		alone: factory.NewGauge(prometheus.GaugeOpts{
-			Name: "cacheguard_limit_degraded", Help: "1 while Redis is away and limits hold per replica only.",
-		}),
+		alone: collectors.Shared(registerer, prometheus.NewGauge(prometheus.GaugeOpts{
+			Name: "cacheguard_limit_degraded", Help: "Limiters for which Redis is away, so that their limits hold per replica only.",
+		})),
 	}
 }

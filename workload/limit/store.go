@@ -58,14 +58,14 @@ func (s *store) take(key, caller string, q *quota, o order) (grant, error) {
 		s.metrics.failedCalls.Inc()
 		// Somebody else's value under one client's key says nothing about the other clients.
 		if !redis.HasErrorPrefix(err, "WRONGTYPE") && !s.away.Swap(true) {
-			s.metrics.alone.Set(1)
+			s.metrics.alone.Inc()
 			s.log.Warn("Rate limits hold per replica until Redis answers", "error", err)
 		}
 		return grant{}, err
 	}
 	s.metrics.goodCalls.Inc()
 	if s.away.Swap(false) {
-		s.metrics.alone.Set(0)
+		s.metrics.alone.Dec()
 		s.log.Info("Rate limits are shared through Redis again")
 	}
 	return grant{int(reply[0]), int(reply[1]), time.Duration(reply[2]) * time.Millisecond, time.Duration(reply[3]) * time.Millisecond}, nil
