@@ -2,7 +2,6 @@ package cache
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
+	"cacheguard.dev/cacheguard/workload/internal/replication"
 )
 
 const (
@@ -53,7 +53,7 @@ func (l *link) confirm(ctx context.Context, timeout time.Duration) error {
 	info, err := bounded.Call(ctx, timeout, func(ctx context.Context) (string, error) {
 		return l.master.Info(ctx, "replication").Result()
 	})
-	if err == nil && (replicationID(info) != history || strings.Contains(info, "role:slave")) {
+	if err == nil && (replication.History(info) != history || replication.IsReplica(info)) {
 		return errMasterChanged
 	}
 	return err

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
+	"cacheguard.dev/cacheguard/workload/internal/replication"
 )
 
 const (
@@ -107,7 +107,7 @@ func (s *session) prepare(ctx context.Context, conn *redis.Conn) error {
 	if err != nil && !isReply(err) {
 		return err
 	}
-	s.history.Store(replicationID(info))
+	s.history.Store(replication.History(info))
 	id, err := conn.ClientID(ctx).Result()
 	if err == nil {
 		err = conn.Do(ctx, "CLIENT", "TRACKING", "ON", "REDIRECT", id, "BCAST", "PREFIX", s.prefix).Err()
@@ -167,11 +167,4 @@ func (s *session) probe() {
 			s.distrust()
 		}
 	}
-}
-
-// replicationID returns the name of a server's history of writes, which a promotion or restart changes.
-func replicationID(info string) string {
-	_, rest, _ := strings.Cut(info, "master_replid:")
-	id, _, _ := strings.Cut(rest, "\r")
-	return id
 }

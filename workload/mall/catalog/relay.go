@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"cacheguard.dev/cacheguard/workload/internal/replication"
 	"cacheguard.dev/cacheguard/workload/mall/breaker"
 	"cacheguard.dev/cacheguard/workload/mall/store"
 )
@@ -89,13 +91,8 @@ func identify(ctx context.Context, master redis.Cmdable) (string, error) {
 	if redis.HasErrorPrefix(err, "NOPERM") || redis.HasErrorPrefix(err, "unknown command") {
 		err = nil
 	}
-	if strings.Contains(info, "role:slave") {
+	if replication.IsReplica(info) {
 		return "", errors.New("the server is a replica, not a master")
 	}
-	_, rest, found := strings.Cut(info, "master_replid:")
-	if !found {
-		return unidentified, err
-	}
-	id, _, _ := strings.Cut(rest, "\r")
-	return id, err
+	return cmp.Or(replication.History(info), unidentified), err
 }
