@@ -36,7 +36,7 @@ end
 
 -- position returns the offset of an id's bit number i, given the id's hash at ARGV[at] and ARGV[at + 1].
 local function position(h, at, i)
-  return string.format('%.0f', HEADER * 8 + math.fmod(ARGV[at] + i * ARGV[at + 1] + i * i * i, h.bits))
+  return string.format('%d', HEADER * 8 + math.fmod(ARGV[at] + i * ARGV[at + 1] + i * i * i, h.bits))
 end
 
 -- draft returns the draft's header if the given build holds the lease.

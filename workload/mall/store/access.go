@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math/bits"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -183,11 +184,12 @@ func tuples(count, width int) string {
 	return text.String()
 }
 
-// oneOf returns an IN clause and its arguments.
+// oneOf returns an IN clause and its arguments, for one value or more. It repeats the last up to a power of
+// two, because each connection prepares and keeps a statement for each length.
 func oneOf[T any](values []T) (string, []any) {
-	args := make([]any, len(values))
-	for i, value := range values {
-		args[i] = value
+	args := make([]any, 1<<bits.Len(uint(len(values)-1)))
+	for i := range args {
+		args[i] = values[min(i, len(values)-1)]
 	}
 	return " IN " + tuples(len(args), len(args)), args
 }

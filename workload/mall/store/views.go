@@ -11,11 +11,14 @@ import (
 // A batch that comes again later than this after it was counted would be counted again.
 const viewBatchMemory = 24 * time.Hour
 
-// ViewBatch is a set of view counts, by product, that is counted once however often it is delivered.
+// ViewBatch is a set of view counts that is counted once however often it is delivered.
 type ViewBatch struct {
 	ID    string
-	Views map[int64]int64
+	Views []Viewed
 }
+
+// Viewed is a product's id and its new views. As a pair, it is short in JSON and quick to encode.
+type Viewed [2]int64
 
 // Views returns how often a product was viewed.
 func (s *Store) Views(ctx context.Context, productID int64) (int64, error) {
@@ -31,8 +34,8 @@ func (s *Store) AddViews(ctx context.Context, batches []ViewBatch) error {
 			if err != nil {
 				return err
 			}
-			for id, count := range batch.Views {
-				views[id] += count * int64(fresh)
+			for _, viewed := range batch.Views {
+				views[viewed[0]] += viewed[1] * int64(fresh)
 			}
 		}
 		for ids := range slices.Chunk(slices.Sorted(maps.Keys(views)), 100) {

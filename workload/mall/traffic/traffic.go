@@ -5,7 +5,6 @@ package traffic
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net/netip"
 	"sync"
 
@@ -15,60 +14,46 @@ import (
 	"cacheguard.dev/cacheguard/workload/mall/store"
 )
 
-const (
-	shardCount = 16
-	// A shard forgets further visitors, if Redis takes none for that long.
-	maxShardVisitors = 8192
-)
+// maxVisitors is the most addresses that are noted between two calls of Push.
+const maxVisitors = 100_000
 
 // Counter counts for one replica. It is safe for concurrent use.
 type Counter struct {
 	client redis.UniversalClient
 	store  *store.Store
 	locker *lock.Locker
-	shards [shardCount]shard
+
+	mu       sync.Mutex
+	views    map[int64]int64
+	visitors map[netip.Addr]struct{}
 
 	pushing sync.Mutex
 	unsent  [][]byte
 }
 
-// shard holds a random share of the counts, so that readers of one hot product seldom meet at a mutex.
-type shard struct {
-	sync.Mutex
-	views    map[int64]int64
-	visitors map[netip.Addr]struct{}
-	_        [40]byte // Each has a cache line of its own.
-}
-
 // New returns a counter. Call Push and Flush regularly.
 func New(client redis.UniversalClient, db *store.Store, locker *lock.Locker) *Counter {
-	c := &Counter{client: client, store: db, locker: locker}
-	for i := range c.shards {
-		c.shards[i].views, c.shards[i].visitors = map[int64]int64{}, map[netip.Addr]struct{}{}
-	}
-	return c
+	return &Counter{client: client, store: db, locker: locker, views: map[int64]int64{}, visitors: map[netip.Addr]struct{}{}}
 }
 
 // Count notes one view of a product that exists.
 func (c *Counter) Count(productID int64, visitor netip.Addr) {
-	s := &c.shards[rand.N(shardCount)]
-	s.Lock()
-	defer s.Unlock()
-	s.views[productID]++
-	s.note(visitor)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.views[productID]++
+	c.note(visitor)
 }
 
 // Visit notes a visitor who views no product in particular.
 func (c *Counter) Visit(visitor netip.Addr) {
-	s := &c.shards[rand.N(shardCount)]
-	s.Lock()
-	defer s.Unlock()
-	s.note(visitor)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.note(visitor)
 }
 
-func (s *shard) note(visitor netip.Addr) {
-	if len(s.visitors) < maxShardVisitors {
-		s.visitors[visitor] = struct{}{}
+func (c *Counter) note(visitor netip.Addr) {
+	if len(c.visitors) < maxVisitors {
+		c.visitors[visitor] = struct{}{}
 	}
 }
 
@@ -79,10 +64,11 @@ func (c *Counter) Push(ctx context.Context) error {
 	return errors.Join(c.pushViews(ctx), c.pushVisitors(ctx))
 }
 
-func (c *Counter) eachShard(visit func(*shard)) {
-	for i := range c.shards {
-		c.shards[i].Lock()
-		visit(&c.shards[i])
-		c.shards[i].Unlock()
-	}
+// take returns one of the counter's maps, and leaves an empty one with room for as much.
+func take[K comparable, V any](c *Counter, counts *map[K]V) map[K]V {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	taken := *counts
+	*counts = make(map[K]V, len(taken))
+	return taken
 }

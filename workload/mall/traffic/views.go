@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -32,22 +31,17 @@ var pushSource string
 var push = redis.NewScript(pushSource)
 
 func (c *Counter) pushViews(ctx context.Context) error {
-	// While Redis takes nothing, counts add up in the shards, whose size the catalogue bounds.
+	// While Redis takes nothing, counts add up in memory, where the catalogue bounds them.
 	if err := c.sendBatches(ctx); err != nil {
 		return err
 	}
-	views := map[int64]int64{}
-	c.eachShard(func(s *shard) {
-		for id, count := range s.views {
-			views[id] += count
-		}
-		clear(s.views)
-	})
-	for ids := range slices.Chunk(slices.Collect(maps.Keys(views)), productsPerBatch) {
-		batch := store.ViewBatch{ID: rand.Text(), Views: make(map[int64]int64, len(ids))}
-		for _, id := range ids {
-			batch.Views[id] = views[id]
-		}
+	counts := take(c, &c.views)
+	views := make([]store.Viewed, 0, len(counts))
+	for id, count := range counts {
+		views = append(views, store.Viewed{id, count})
+	}
+	for some := range slices.Chunk(views, productsPerBatch) {
+		batch := store.ViewBatch{ID: rand.Text(), Views: some}
 		encoded, _ := json.Marshal(batch) // Numbers and a string cannot fail to encode.
 		c.unsent = append(c.unsent, encoded)
 	}

@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"context"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -24,15 +23,8 @@ type Visitors struct {
 func visitorsKey(t time.Time) string { return "visitors:{day}:" + t.UTC().Format(time.DateOnly) }
 
 func (c *Counter) pushVisitors(ctx context.Context) error {
-	seen := map[netip.Addr]struct{}{}
-	c.eachShard(func(s *shard) {
-		for addr := range s.visitors {
-			seen[addr] = struct{}{}
-		}
-		clear(s.visitors)
-	})
 	var addrs []any
-	for addr := range seen {
+	for addr := range take(c, &c.visitors) {
 		addrs = append(addrs, addr.String())
 	}
 	key := visitorsKey(time.Now())
