@@ -142,7 +142,7 @@ func (f *flight[K, V]) await(ctx context.Context, called time.Duration) (*answer
 	switch {
 	case a.failed():
 		return nil, a.err
-	case a.asOf < called && (a.overtaken || a.err != nil || called-a.asOf > maxStale):
+	case a.asOf < called && (a.overtaken || errors.Is(a.err, ErrNotFound) || called-a.asOf > maxStale):
 		return nil, nil
 	}
 	return a, nil
