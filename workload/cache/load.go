@@ -154,7 +154,9 @@ func (c *Cache[K, V]) refresh(id K) {
 	}
 	c.refreshing[id] = struct{}{}
 	c.detach(c.ctx, func(ctx context.Context) {
-		j := &job[K, V]{claim: claim[K]{id: id, replaceBelow: c.options.Load().refreshWindow()}, link: c.route(ctx, id)}
+		// The window opens here up to a round trip before it does in Redis. A value that another replica has
+		// refreshed has five windows left.
+		j := &job[K, V]{claim: claim[K]{id: id, replaceBelow: 2 * c.options.Load().refreshWindow()}, link: c.route(ctx, id)}
 		if ours, _ := c.acquire(ctx, []*job[K, V]{j}); j.lease != "" {
 			c.load(ctx, ours)
 		}

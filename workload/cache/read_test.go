@@ -209,8 +209,11 @@ var _ = Describe("Reading", func() {
 	It("refreshes a busy key before it expires", func() {
 		r := startReplica(connect(server.Addr), db, with(cache.Options{TTL: time.Hour}))
 		Expect(r.price(1001)).To(Equal(100))
-		// Two seconds before the last fifth of its life, so that it is the in-process tier that notices.
+		// Two seconds before the last fifth of its life, so that it is the in-process tier that notices. Redis
+		// is slow to say so, which makes this replica notice early.
 		Expect(server.Client.PExpire(ctx, "product:1001", 12*time.Minute+2*time.Second).Err()).To(Succeed())
+		time.Sleep(100 * time.Millisecond)
+		Expect(server.Client.ClientPause(ctx, 100*time.Millisecond).Err()).To(Succeed())
 		db.set(1001, 101)
 		Eventually(func() int {
 			p, tier, err := r.Lookup(ctx, 1001)
