@@ -100,6 +100,17 @@ var _ = Describe("The demo", Ordered, func() {
 		Expect(demo.mallPods(identity)).To(Equal(before))
 	})
 
+	It("unlinks the lab's big hash, and leaves the same data in small ones", func() {
+		Expect(get(mall).Body).To(ContainSubstring("<title>CacheGuard lab"))
+		for _, naive := range []string{"false", "true"} {
+			Expect(call(http.MethodPost, mall+"/api/scenarios/big-key?naive="+naive, "", "").Status).To(Equal(http.StatusOK))
+		}
+		demo.rescan("shop")
+		Expect(demo.status("shop").TotalUnlinked).To(Equal(int64(2)))
+		Expect(demo.redis("EXISTS", "mall:big:hash")).To(Equal("0"))
+		Expect(demo.redis("HLEN", "mall:big:part:0")).To(Equal("100"))
+	})
+
 	It("disturbs no pod for an edit to scan settings alone", func() {
 		const state = "{.metadata.uid}{.metadata.annotations}"
 		before := demo.mallPods(state)
@@ -127,7 +138,7 @@ var _ = Describe("The demo", Ordered, func() {
 	})
 
 	It("works as the manual says", func() {
-		Expect(runManual()).To(And(ContainSubstring("phone case"), MatchRegexp(`Recently unlinked \(3 in all\)\s+mall:big:hash`)))
+		Expect(runManual()).To(And(ContainSubstring("phone case"), MatchRegexp(`Recently unlinked \(4 in all\)\s+mall:big:hash`)))
 		demo.await("Ready", "shop")
 	})
 
