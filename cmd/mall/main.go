@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 const (
 	databaseEnv = "MALL_DATABASE_URL"
 	tokenEnv    = "MALL_ADMIN_TOKEN"
+	heapFloor   = 32 << 20
 )
 
 type flags struct {
@@ -48,6 +50,9 @@ func parseFlags() *flags {
 }
 
 func main() {
+	// With a small heap, Go collects garbage dozens of times a second under load. This is never touched, but
+	// counts as heap: it lets that much more garbage gather, where a higher GOGC would multiply a full cache.
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	if err := run(parseFlags()); err != nil {
 		fmt.Fprintln(os.Stderr, "mall:", err)

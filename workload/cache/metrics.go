@@ -8,16 +8,17 @@ import (
 
 type metrics struct {
 	collectors.Set
-	reads, invalidations                                 *prometheus.CounterVec
-	localReads, discardedLoads, redisErrors, undecodable prometheus.Counter
-	loads                                                *prometheus.HistogramVec
+	reads, invalidations                     *prometheus.CounterVec
+	localReads                               *collectors.Hot
+	discardedLoads, redisErrors, undecodable prometheus.Counter
+	loads                                    *prometheus.HistogramVec
 }
 
 func newMetrics(prefix string, localSize, backlog, tracking func() float64) *metrics {
 	m := &metrics{Set: collectors.Set{Subsystem: "cache", Labels: prometheus.Labels{"prefix": prefix}}}
 	m.reads = m.Counters("reads_total", "Reads, by the tier that answered.", "tier",
 		string(TierLocal), string(TierRedis), string(TierFilter), string(TierDatabase))
-	m.localReads = m.reads.WithLabelValues(string(TierLocal))
+	m.localReads = m.Hot(m.reads.WithLabelValues(string(TierLocal)))
 	m.invalidations = m.Counters("invalidations_total", "Invalidations sent to Redis, retries and replays included.", "result", "ok", "error")
 	m.loads = m.Histograms("load_duration_seconds", "Calls of the loaders.", "result")
 	m.discardedLoads = m.Counter("discarded_loads_total", "Loads that were not cached, because their lease was revoked or had expired.")

@@ -41,7 +41,6 @@ func BenchmarkMallOrders(b *testing.B) {
 		table.Ratio("Durable orders, PostgreSQL", "/s", m[0]["rate"], "one transaction each", m[1]["rate"], measure.AtLeast(3))
 		table.Figure("The same, each with an `Idempotency-Key`", "/s", m[2]["rate"], measure.Target{})
 
-		s.call(http.MethodGet, "/api/products/4", "")
 		refused := ordersOf(4)
 		refused.status = http.StatusConflict
 		// All but the queries that run on timers.

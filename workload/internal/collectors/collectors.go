@@ -14,6 +14,7 @@ type Set struct {
 	Labels prometheus.Labels
 
 	members    []prometheus.Collector
+	hot        []*Hot
 	registerer prometheus.Registerer
 	unregister sync.Once
 }
@@ -79,6 +80,9 @@ func (s *Set) Describe(descriptions chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (s *Set) Collect(metrics chan<- prometheus.Metric) {
+	for _, h := range s.hot {
+		h.flush()
+	}
 	for _, member := range s.members {
 		member.Collect(metrics)
 	}

@@ -11,6 +11,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"runtime"
 	"strconv"
 	"strings"
 
@@ -31,12 +32,13 @@ var (
 )
 
 func main() {
+	defer runtime.KeepAlive(make([]byte, 32<<20)) // As the mall does, to collect garbage less often.
 	flag.Parse()
 	handler, err := newHandler()
 	if err == nil {
 		err = http.ListenAndServe(*listen, handler)
 	}
-	log.Fatal(err)
+	log.Print(err)
 }
 
 func newHandler() (http.Handler, error) {
