@@ -20,7 +20,6 @@ import (
 	"cacheguard.dev/cacheguard/internal/redisconn"
 	"cacheguard.dev/cacheguard/internal/version"
 	"cacheguard.dev/cacheguard/workload/mall"
-	"cacheguard.dev/cacheguard/workload/mall/listener"
 	"cacheguard.dev/cacheguard/workload/policy"
 )
 
@@ -63,7 +62,7 @@ func adminHandler(watcher *policy.Watcher, registry *prometheus.Registry) http.H
 
 // listen opens the shop's port before the admin port, so that a replica that is ready takes connections.
 func listen(ctx context.Context, f *flags, shop, admin http.Handler) error {
-	public, err := listener.Listen(f.listen)
+	public, err := net.Listen("tcp", f.listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
@@ -81,13 +80,13 @@ func listen(ctx context.Context, f *flags, shop, admin http.Handler) error {
 	return group.Wait()
 }
 
-func serveHTTP(ctx context.Context, port net.Listener, handler http.Handler) error {
+func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
 		Handler: handler, MaxHeaderBytes: 32 << 10,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(port) }()
+	go func() { failed <- server.Serve(listener) }()
 	select {
 	case err := <-failed:
 		return err

@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -36,7 +37,11 @@ func main() {
 	flag.Parse()
 	handler, err := newHandler()
 	if err == nil {
-		err = http.ListenAndServe(*listen, handler)
+		server := &http.Server{ // With the mall's timeouts.
+			Addr: *listen, Handler: handler,
+			ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+		}
+		err = server.ListenAndServe()
 	}
 	log.Print(err)
 }
