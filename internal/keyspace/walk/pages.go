@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	smallestPage        = 100
-	smallestUnpacedPage = 1000
-	largestPage         = 4000
+	smallestPage, largestPage = 100, 4000
+	// Unpaced, smaller pages spend the server's time on system calls, and larger ones on cache misses. Only
+	// a slow network calls for the largest.
+	smallestUnpacedPage, largestUnpacedPage = 1000, 8000
 	// pageBytes bounds the names in one page, once their length is known.
 	pageBytes = 1 << 20
 	// burst is how long a paced round trip should hold the server, and so delay its other clients.
@@ -31,12 +32,12 @@ func (s *pageSizer) next(node *server.Node) int64 {
 	if s.listing == 0 {
 		return smallestPage
 	}
-	smallest := float64(smallestPage)
+	smallest, largest := float64(smallestPage), float64(largestPage)
 	if node.Share() >= 1 {
-		smallest = smallestUnpacedPage
+		smallest, largest = smallestUnpacedPage, largestUnpacedPage
 	}
 	target := max(float64(burst), float64(node.Latency())*node.Share())
-	count := min(max(target/max(s.listing, s.measuring), smallest), largestPage)
+	count := min(max(target/max(s.listing, s.measuring), smallest), largest)
 	return int64(max(min(count, pageBytes/(s.bytes+1)), 1))
 }
 
