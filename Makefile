@@ -45,7 +45,7 @@ e2e: ## Start the demo, test it with kubectl and HTTP, and remove it
 	@hack/tools.sh helm
 	trap 'hack/cluster.sh down' EXIT; $(MAKE) demo && go test -tags e2e -count=1 -timeout 40m ./test/e2e -v -ginkgo.v
 
-bench: ## Measure against the peers, on Linux; BENCH=pattern selects benchmarks by name
+bench: build ## Measure against the peers, on Linux; BENCH=pattern selects benchmarks by name
 	@hack/tools.sh envtest redis-8 valkey postgres prometheus-redis-exporter wrk
 	go test -C hack/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./... -rounds $(ROUNDS)
 

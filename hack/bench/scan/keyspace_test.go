@@ -81,15 +81,15 @@ func fill(b *testing.B, r *fixture.Redis, s shape, tags string) int64 {
 		reply := r.Client.Eval(ctx, fillScript+"return 1", nil, first, min(first+batch, keys), s.stringsPercent, strings.Repeat("n", s.padding), tags)
 		fixture.Check(b, reply.Err())
 	}
-	// A table that is still growing would charge its work to the first contender.
-	r.Await("the server to fall idle", func() error {
-		before := mainThread(b, r)
-		time.Sleep(300 * time.Millisecond)
-		if used := mainThread(b, r) - before; used > 2*time.Millisecond {
-			return fmt.Errorf("it used %s", used)
+	// A table that is still growing would charge its work to the first contender. A higher hz hurries it.
+	fixture.Check(b, r.Client.ConfigSet(ctx, "hz", "500").Err())
+	r.Await("rehashing to end", func() error {
+		if left := server.ParseInfo(r.Client.Info(ctx, "memory").Val())["mem_overhead_db_hashtable_rehashing"]; left != "0" {
+			return fmt.Errorf("%q bytes are left", left)
 		}
 		return nil
 	})
+	fixture.Check(b, r.Client.ConfigSet(ctx, "hz", "10").Err())
 	fixture.Check(b, r.Client.Do(ctx, "SLOWLOG", "RESET").Err())
 	return int64(keys)
 }

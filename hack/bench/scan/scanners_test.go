@@ -50,7 +50,7 @@ type scanner interface {
 
 // eachScanner runs a benchmark through the CLI and through the operator, which -bench can choose between.
 func eachScanner(b *testing.B, run func(*testing.B, scanner)) {
-	b.Run("CLI", func(b *testing.B) { run(b, buildCLI(b)) })
+	b.Run("CLI", func(b *testing.B) { run(b, newCLI(b)) })
 	b.Run("Operator", func(b *testing.B) { run(b, startOperator(b)) })
 }
 
@@ -71,12 +71,15 @@ func scanning(b *testing.B, s scanner, k keyspace, fields ...string) func() meas
 	}
 }
 
+// built returns the path of a program from `make build`, which `make bench` runs first.
+func built(b *testing.B, name string) string { return filepath.Join(fixture.Root(b), "bin", name) }
+
 type cli struct {
 	program string
 	flags   []string
 }
 
-func buildCLI(b *testing.B) cli { return cli{program: fixture.Build(b, "cacheguard")} }
+func newCLI(b *testing.B) cli { return cli{program: built(b, "cacheguard")} }
 
 func (cli) String() string { return "CLI" }
 
@@ -107,7 +110,7 @@ func startOperator(b *testing.B) operator {
 	env := apiserver.Start(b)
 	kubeconfig, probes := filepath.Join(b.TempDir(), "kubeconfig"), fixture.Loopback(fixture.FreePort(b))
 	fixture.Check(b, os.WriteFile(kubeconfig, env.KubeConfig, 0o600))
-	process := fixture.Start(b, exec.Command(fixture.Build(b, "manager"),
+	process := fixture.Start(b, exec.Command(built(b, "manager"),
 		"--kubeconfig", kubeconfig, "--health-probe-bind-address", probes, "--mall-image", "unused"))
 	awaitPage(process, "http://"+probes+"/readyz")
 	client, err := dynamic.NewForConfig(env.Config)
@@ -140,16 +143,15 @@ func (o operator) remove(b *testing.B) {
 
 // await returns the first report in the guard's status that is wanted.
 func (o operator) await(b *testing.B, wanted func(v1alpha1.Report) bool) v1alpha1.Report {
-	watch, err := o.guards.Watch(ctx, metav1.ListOptions{TimeoutSeconds: new(int64(longestScan.Seconds()))})
+	// A watch from no version waits for the cache to reach etcd's, which it may not while no guard changes.
+	current, err := o.guards.Get(ctx, "bench", metav1.GetOptions{})
 	fixture.Check(b, err)
-	defer watch.Stop()
-	for event := range watch.ResultChan() {
-		object, isGuard := event.Object.(*unstructured.Unstructured)
-		if !isGuard {
-			b.Fatalf("watching the guard: %v", event.Object)
-		}
+	changes, err := o.guards.Watch(ctx, metav1.ListOptions{ResourceVersion: current.GetResourceVersion(), TimeoutSeconds: new(int64(longestScan.Seconds()))})
+	fixture.Check(b, err)
+	defer changes.Stop()
+	for isGuard := true; isGuard; current, isGuard = (<-changes.ResultChan()).Object.(*unstructured.Unstructured) {
 		var guard v1alpha1.CacheGuard
-		fixture.Check(b, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &guard))
+		fixture.Check(b, runtime.DefaultUnstructuredConverter.FromUnstructured(current.Object, &guard))
 		if report := guard.Status.LastScan; report != nil && wanted(*report) {
 			return *report
 		}

@@ -17,7 +17,7 @@ const (
 
 func BenchmarkScanUnpaced(b *testing.B) {
 	k := startKeyspace(b, mixed(fullSize))
-	scanners := []scanner{buildCLI(b), startOperator(b)}
+	scanners := []scanner{newCLI(b), startOperator(b)}
 	// race returns the medians of each scanner, and then those of the peers.
 	race := func(b *testing.B, prefixes string, peers ...func() measure.Sample) (ours, theirs []measure.Sample) {
 		var contenders []func() measure.Sample
@@ -63,7 +63,7 @@ func BenchmarkScanUnpaced(b *testing.B) {
 func BenchmarkScanAgainstDefaults(b *testing.B) {
 	k := startKeyspace(b, mixed(fullSize/4))
 	table := measure.NewTable(b, fmt.Sprintf("Sizes of %s, against redis-cli's defaults", k))
-	m := measure.Medians(scanning(b, buildCLI(b), k, unpaced, onePrefix), redisCLI(b, k, "--memkeys"))
+	m := measure.Medians(scanning(b, newCLI(b), k, unpaced, onePrefix), redisCLI(b, k, "--memkeys"))
 	table.Speedup("Sizes, CLI", "s", m[0][seconds], "`--memkeys`", m[1][seconds], measure.AtLeast(10))
 }
 

@@ -13,7 +13,7 @@ import (
 
 func BenchmarkScanShapes(b *testing.B) {
 	const keys = fullSize / 4
-	table, c := measure.NewTable(b, "Other keyspaces, through the CLI, unpaced"), buildCLI(b)
+	table, c := measure.NewTable(b, "Other keyspaces, through the CLI, unpaced"), newCLI(b)
 	for _, other := range []struct {
 		name, what, prefixes string
 		shape
@@ -38,7 +38,7 @@ func BenchmarkScanRepair(b *testing.B) {
 		budget  = `scan: {maxCPUPercent: 100, maxRepairsPerHour: 1000000}`
 		persist = `for _, key in ipairs(redis.call('KEYS', '*')) do redis.call('PERSIST', key) end return 1`
 	)
-	k, c := startKeyspace(b, mixed(fullSize/2)), buildCLI(b)
+	k, c := startKeyspace(b, mixed(fullSize/2)), newCLI(b)
 	c.flags = []string{"--enforce"}
 	table, client := measure.NewTable(b, "Repair, through the CLI, unpaced"), k.masters[0].Client
 	m := measure.Medians(func() measure.Sample {
@@ -55,7 +55,7 @@ func BenchmarkScanRepair(b *testing.B) {
 }
 
 func BenchmarkScanStartUp(b *testing.B) {
-	k, c, o := startKeyspace(b, mixed(1000)), buildCLI(b), startOperator(b)
+	k, c, o := startKeyspace(b, mixed(1000)), newCLI(b), startOperator(b)
 	table := measure.NewTable(b, "Start-up")
 	command := func(args ...string) func() measure.Sample {
 		return func() measure.Sample {
