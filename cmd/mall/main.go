@@ -50,9 +50,6 @@ func parseFlags() *flags {
 }
 
 func main() {
-	// With a small heap, Go collects garbage dozens of times a second under load. This is never touched, but
-	// counts as heap: it lets that much more garbage gather, where a higher GOGC would multiply a full cache.
-	defer runtime.KeepAlive(make([]byte, heapFloor))
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	if err := run(parseFlags()); err != nil {
 		fmt.Fprintln(os.Stderr, "mall:", err)
@@ -74,6 +71,9 @@ func run(f *flags) error {
 	if err != nil {
 		return err
 	}
+	// With a small heap, Go collects garbage dozens of times a second under load. This is never touched, but
+	// counts as heap: it lets that much more garbage gather, where a higher GOGC would multiply a full cache.
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
