@@ -11,7 +11,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 root=$work/root
 
-# add TOOL PATH... copies parts of a tool, and the libraries that they load, to the same paths in the image.
+# add TOOL PATH... copies parts of a tool, and the libraries that they load, to the same paths in the image:
+# conda builds PostgreSQL for one path.
 add() {
   local prefix=${hack%/*}/bin/tools/$1 part library
   "$hack/tools.sh" "$1"

@@ -46,7 +46,7 @@ func (n namespace) startPostgres() {
 	n.start(server{Name: "postgres", Image: postgresImage, Port: 5432, Script: `
 		initdb --no-sync --username mall --auth trust db
 		echo 'host all all all trust' >>db/pg_hba.conf
-		exec postgres -D db -h '*' -k /tmp -F`})
+		exec postgres -D db -h '*' -k /scratch -F`})
 	n.secret("mall-db", map[string]string{"url": "postgres://mall@postgres:5432/postgres"})
 }
 

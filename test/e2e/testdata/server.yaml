@@ -18,7 +18,7 @@ spec:
         - name: server
           image: {{.Image}}
           command: [sh, -ec, {{printf "%q" .Script}}]
-          workingDir: /tmp
+          workingDir: /scratch
           env:
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
@@ -26,7 +26,7 @@ spec:
             tcpSocket: {port: {{.Port}}}
             periodSeconds: 1
           volumeMounts:
-            - {name: tmp, mountPath: /tmp}
+            - {name: scratch, mountPath: /scratch} # Not /tmp: a stand-in image has its programs at the checkout's path.
             {{- if .Secret}}
             - {name: secret, mountPath: /secret}
             {{- end}}
@@ -34,7 +34,7 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
       volumes:
-        - {name: tmp, emptyDir: {}}
+        - {name: scratch, emptyDir: {}}
         {{- if .Secret}}
         - {name: secret, secret: {secretName: {{.Secret}}}}
         {{- end}}
