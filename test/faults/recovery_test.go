@@ -94,6 +94,10 @@ func (w *world) enforcement() func() error {
 // the heap is known only by the size at which it is next collected.
 var slack = map[string]float64{"go_goroutines": 20, "process_open_fds": 40, "go_memstats_next_gc_bytes": 24 << 20}
 
+// An idle Go program collects garbage once in two minutes, and empties its pools only at the second collection.
+// Until then its heap reads as it did under load.
+const twoCollections = 4*time.Minute + 30*time.Second
+
 type gauge struct{ process, resource string }
 
 // restingLevels measures each mall, and whichever manager leads.
@@ -117,7 +121,7 @@ func (w *world) restingLevels() map[gauge]float64 {
 // awaitLevels records the lowest level that each process reaches, as a scan or a request may be under way.
 func (w *world) awaitLevels(before map[gauge]float64) {
 	lowest := map[gauge]history.Level{}
-	for end := time.Now().Add(fixture.Patience); ; w.wait(time.Second) {
+	for end := time.Now().Add(twoCollections); ; w.wait(time.Second) {
 		for g, value := range w.restingLevels() {
 			if level, seen := lowest[g]; !seen || value < level.After {
 				lowest[g] = history.Level{Process: g.process, Resource: g.resource, Before: before[g], After: value, Slack: slack[g.resource]}
