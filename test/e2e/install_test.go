@@ -47,6 +47,7 @@ var _ = Describe("Installing", Ordered, func() {
 	})
 
 	It("removes what the one file installed, and leaves Redis and the mall's data", func() {
+		run("kubectl", "delete", "cg", "--all", "--all-namespaces", "--cascade=foreground", "--timeout=3m")
 		run("kubectl", "delete", "-f", ".demo/install.yaml", "--timeout=3m")
 		Eventually(namespace("demo").mallPods).WithArguments("{.metadata.name}").Should(BeEmpty())
 		Expect(namespace("demo").field("{.items[*].status.phase}", "pvc")).To(Equal("Bound"))
