@@ -138,7 +138,9 @@ var _ = Describe("The demo", Ordered, func() {
 	})
 
 	It("works as the manual says", func() {
+		before := demo.mallPods("{.metadata.uid}")
 		Expect(runManual()).To(And(ContainSubstring("phone case"), MatchRegexp(`Recently unlinked \(4 in all\)\s+mall:big:hash`)))
+		Eventually(demo.mallPods).WithArguments("{.metadata.uid}").ShouldNot(ContainSubstring(before), "a new admin token restarts the mall")
 		demo.await("Ready", "shop")
 	})
 
