@@ -224,3 +224,15 @@ func (l Ledger) current(now time.Time) []LedgerEntry {
 	}
 	return entries
 }
+
+// Left returns the changes that the hourly budgets still allow. A budget that is not set allows none.
+func (l Ledger) Left(scan Scan, now time.Time) (unlinks, repairs int64) {
+	left := func(limit *int32, spent int64) int64 {
+		if limit == nil {
+			return 0
+		}
+		return max(int64(*limit)-spent, 0)
+	}
+	unlinks, repairs = l.Spent(now)
+	return left(scan.MaxUnlinksPerHour, unlinks), left(scan.MaxRepairsPerHour, repairs)
+}

@@ -81,9 +81,9 @@ func collectGuard(gauge emit, guard *v1alpha1.CacheGuard) {
 	gauge(suspended, isSuspended)
 	scan := guard.Spec.Scan
 	gauge(interval, scan.Interval.Std().Seconds())
-	unlinks, repairs := guard.Status.Ledger.Spent(time.Now())
-	gauge(budgetLeft, float64(max(int64(*scan.MaxUnlinksPerHour)-unlinks, 0)), string(v1alpha1.ActionUnlink))
-	gauge(budgetLeft, float64(max(int64(*scan.MaxRepairsPerHour)-repairs, 0)), string(v1alpha1.ActionRepair))
+	unlinks, repairs := guard.Status.Ledger.Left(scan, time.Now())
+	gauge(budgetLeft, float64(unlinks), string(v1alpha1.ActionUnlink))
+	gauge(budgetLeft, float64(repairs), string(v1alpha1.ActionRepair))
 }
 
 func collectReport(gauge emit, report *v1alpha1.Report) {

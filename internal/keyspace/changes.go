@@ -45,14 +45,8 @@ type budget struct{ unlinks, repairs int64 }
 
 // allowance returns what the hourly budgets had left when the scan started.
 func (s *scan) allowance() budget {
-	left := func(limit *int32, spent int64) int64 {
-		if limit == nil {
-			return 0
-		}
-		return max(int64(*limit)-spent, 0)
-	}
-	unlinks, repairs := s.Ledger.Spent(s.started)
-	return budget{left(s.spec.Scan.MaxUnlinksPerHour, unlinks), left(s.spec.Scan.MaxRepairsPerHour, repairs)}
+	unlinks, repairs := s.Ledger.Left(s.spec.Scan, s.started)
+	return budget{unlinks, repairs}
 }
 
 // spend saves the planned changes as made, runs work, and then saves what was really spent. A crash in
