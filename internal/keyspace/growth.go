@@ -52,7 +52,7 @@ func AwaitGrowth(ctx context.Context, settings redisconn.Settings, last *Result)
 // AwaitAnyGrowth is AwaitGrowth for a caller that has no Result, as after a restart. It returns once keys
 // have grown since it was called. Follow it with a full scan: a narrowed one needs a Result's counts.
 func AwaitAnyGrowth(ctx context.Context, settings redisconn.Settings, spec v1alpha1.CacheGuardSpec) error {
-	_, err := watch(ctx, settings, memory{watchFrom: watchFrom(rule.NewBook(spec.Prefixes))})
+	_, err := watch(ctx, settings, memory{watchFrom: watchFrom(rule.NewBook(spec))})
 	return err
 }
 
@@ -156,8 +156,8 @@ func watchFrom(rules *rule.Book) map[string]int {
 				bySize = bySize/assumedElementBytes + 1
 			}
 			for _, limit := range []int64{r.LengthLimit(keyType), bySize} {
-				// A declared "" leaves the default rule no keys.
-				if limit > 0 && !r.Ignore && rules.Match(r.Prefix) == r {
+				// A declared "" leaves the default rule no keys. The mall bounds its own.
+				if limit > 0 && !r.Ignore && !r.Implied && rules.Match(r.Prefix) == r {
 					lowest = min(lowest, limit)
 				}
 			}

@@ -53,7 +53,7 @@ type scan struct {
 func newScan(spec v1alpha1.CacheGuardSpec, options Options) *scan {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.Pacers = cmp.Or(options.Pacers, &Pacers{})
-	s := &scan{Options: options, spec: spec, rules: rule.NewBook(spec.Prefixes), started: time.Now()}
+	s := &scan{Options: options, spec: spec, rules: rule.NewBook(spec), started: time.Now()}
 	s.prefixes = tally.NewPrefixes(s.rules)
 	s.big, s.ttls, s.hot = s.newBigKeys(), s.newTTLs(), newHotKeys()
 	return s

@@ -17,8 +17,10 @@ type Rule struct {
 	Prefix string
 	// Declared is false for the one rule that governs the keys under no prefix.
 	Declared bool
-	Ignore   bool
-	Limits   v1alpha1.BigKey
+	// Implied is true if the spec declares the rule by having a mall, and not among its prefixes.
+	Implied bool
+	Ignore  bool
+	Limits  v1alpha1.BigKey
 	// TTL is nil if TTLs are not checked.
 	TTL *v1alpha1.TTL
 }
@@ -76,14 +78,27 @@ type Book struct {
 	parent []*Rule
 }
 
-// NewBook returns the rules for a spec's prefixes.
-func NewBook(prefixes []v1alpha1.Prefix) *Book {
+// NewBook returns the rules for a spec's prefixes, and for its mall's keys if it has one.
+func NewBook(spec v1alpha1.CacheGuardSpec) *Book {
 	b := &Book{All: []*Rule{{Limits: v1alpha1.DefaultBigKey()}}}
-	for _, prefix := range prefixes {
-		r := &Rule{Index: len(b.All), Prefix: prefix.Prefix, Declared: true, Ignore: prefix.Ignore, Limits: v1alpha1.DefaultBigKey(), TTL: prefix.TTL}
+	var declared []*Rule
+	for _, prefix := range spec.Prefixes {
+		r := &Rule{Prefix: prefix.Prefix, Declared: true, Ignore: prefix.Ignore, Limits: v1alpha1.DefaultBigKey(), TTL: prefix.TTL}
 		if prefix.BigKey != nil {
 			r.Limits = *prefix.BigKey
 		}
+		declared = append(declared, r)
+	}
+	b.add(declared)
+	if spec.Mall != nil {
+		b.add(mallRules(b))
+	}
+	return b
+}
+
+func (b *Book) add(rules []*Rule) {
+	for _, r := range rules {
+		r.Index = len(b.All)
 		b.All = append(b.All, r)
 	}
 	b.sorted = slices.SortedFunc(slices.Values(b.All[1:]), func(x, y *Rule) int { return strings.Compare(x.Prefix, y.Prefix) })
@@ -92,7 +107,6 @@ func NewBook(prefixes []v1alpha1.Prefix) *Book {
 	for _, r := range b.sorted {
 		b.parent[r.Index], previous = b.climb(previous, r.Prefix), r
 	}
-	return b
 }
 
 // Default returns the rule for keys under no prefix.

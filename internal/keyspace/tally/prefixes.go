@@ -124,21 +124,21 @@ func segment(name string) int {
 	return other
 }
 
-// Profiles returns the declared prefixes and the discovered ones that hold keys, by memory.
+// Profiles returns the spec's own prefixes and any others that hold keys, by memory.
 func (p *Prefixes) Profiles() []Profile {
 	var profiles []Profile
-	keep := func(profile *Profile) {
-		if profile.Keys > 0 || !profile.Discovered {
+	keep := func(profile *Profile, evenIfEmpty bool) {
+		if profile.Keys > 0 || evenIfEmpty {
 			profiles = append(profiles, profile.finished())
 		}
 	}
-	for i := range p.declared {
-		keep(&p.declared[i])
+	for _, r := range p.rules.All {
+		keep(&p.declared[r.Index], r.Declared && !r.Implied)
 	}
 	for _, f := range p.families {
-		keep(&f.Profile)
+		keep(&f.Profile, false)
 		for _, child := range f.children {
-			keep(child)
+			keep(child, false)
 		}
 	}
 	slices.SortFunc(profiles, func(a, b Profile) int {

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 	"cacheguard.dev/cacheguard/internal/keyspace/tally"
 )
@@ -18,7 +19,7 @@ func TestTally(t *testing.T) {
 
 var _ = Describe("Discovered prefixes", func() {
 	discover := func(n int, name func(int) string) map[string]int64 {
-		rules := rule.NewBook(nil)
+		rules := rule.NewBook(v1alpha1.CacheGuardSpec{})
 		prefixes, keys := tally.NewPrefixes(rules), map[string]int64{}
 		for i := range n {
 			prefixes.Add(&rule.Key{Name: name(i), Rule: rules.Default()}, false)

@@ -78,7 +78,9 @@ for i = 1, 300 do redis.call('SET', KEYS[1] .. ':' .. i, 1) end return 1`, []str
 	Expect(node.Prepare(ctx, &pace.Set{}, 1)).To(Succeed())
 	node.Reader.AddHook(m)
 
-	rules := rule.NewBook([]v1alpha1.Prefix{{Prefix: "c:", BigKey: &v1alpha1.BigKey{MaxSize: v1alpha1.Size(maxSize), MaxElements: 5000}}})
+	rules := rule.NewBook(v1alpha1.CacheGuardSpec{Prefixes: []v1alpha1.Prefix{
+		{Prefix: "c:", BigKey: &v1alpha1.BigKey{MaxSize: v1alpha1.Size(maxSize), MaxElements: 5000}},
+	}})
 	walker := &walk.Walker{Node: node, Rules: rules, Needs: func(*rule.Rule) walk.Needs { return walk.Needs{Size: true} }}
 	Expect(walker.Run(ctx, func(context.Context, []rule.Key) error { return nil })).To(Succeed())
 	Expect(m.most).To(And(BeNumerically(">=", 6000), BeNumerically("<=", most)))
