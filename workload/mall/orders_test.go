@@ -146,16 +146,44 @@ var _ = Describe("Orders", func() {
 
 	It("get the units that a replica held when it died", func() {
 		shop := s.start()
-		id := shop.create(5)
+		id := shop.create(6)
+		shop.buy(id, 1)
 		Expect(stock.NewGate(s.redis.Client, "stock:").Reserve(ctx, id, "of the dead", 5, 1, 6)).To(
 			HaveExactElements(stock.Granted, stock.Contested, stock.SoldOut))
 		Expect(s.value("stock:%d", id)).To(Equal("0"))
 		Expect(shop.buy(id, 5).StockLeft).To(BeZero())
 	})
 
+	DescribeTable("get restocked units at once, though a flush lets an older report of the stock come last",
+		func(report func(gate *stock.Gate, old store.Level) error) {
+			shop, gate := s.start(), stock.NewGate(s.redis.Client, "stock:")
+			id := shop.create(0)
+			Expect(gate.Reserve(ctx, id, "of the slow", 1)).Error().To(MatchError(stock.ErrStale))
+			old := must(s.store().Stock(ctx, id))
+			shop.setStock(id, 5)
+			s.flush()
+			Expect(report(gate, old)).To(Succeed())
+			Expect(shop.buy(id, 5).StockLeft).To(BeZero())
+		},
+		Entry("from the outbox", func(gate *stock.Gate, old store.Level) error { return gate.Sync(ctx, old) }),
+		Entry("from an order or a rebuild", func(gate *stock.Gate, old store.Level) error { return gate.Settle(ctx, "of the slow", old) }),
+	)
+
+	It("get restocked units at once, though two replicas were rebuilding the gate", func() {
+		shop, gate := s.start(), stock.NewGate(s.redis.Client, "stock:")
+		id := shop.create(0)
+		Expect(gate.Reserve(ctx, id, "first", 1)).Error().To(MatchError(stock.ErrStale))
+		old := must(s.store().Stock(ctx, id))
+		shop.setStock(id, 5)
+		Expect(gate.Reserve(ctx, id, "second", 6)).Error().To(MatchError(stock.ErrStale))
+		Expect(gate.Settle(ctx, "first", old)).To(Succeed())
+		Expect(shop.buy(id, 5).StockLeft).To(BeZero())
+	})
+
 	It("follow the database when the gate is wrong either way", func() {
 		shop := s.start()
-		id, db := shop.create(5), s.sql()
+		id, db := shop.create(6), s.sql()
+		shop.buy(id, 1)
 		must(db.Exec("UPDATE products SET stock = 0"))
 		Expect(shop.order(id, 1)).To(hasStatus(409))
 		Expect(s.value("stock:%d", id)).To(Equal("0"))

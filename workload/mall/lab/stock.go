@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -85,21 +86,28 @@ func (s *sale) buyNaively(ctx context.Context, _ string) (bool, error) {
 }
 
 func (s *sale) buyThroughGate(ctx context.Context, buyer string) (bool, error) {
-	for {
-		verdicts, err := s.gate.Reserve(ctx, s.product, buyer, 1)
-		if err != nil || verdicts[0] == stock.SoldOut {
-			return false, err
-		}
-		if verdicts[0] == stock.Granted {
-			break
-		}
-		// The last units are held for others, whose orders may yet fail.
-		if !bounded.Sleep(ctx, 10*time.Millisecond) {
-			return false, ctx.Err()
-		}
+	if granted, err := s.reserve(ctx, buyer); !granted {
+		return false, err
 	}
 	if _, err := s.query(ctx, s.product); err != nil {
 		return false, err
 	}
 	return true, s.gate.Settle(ctx, buyer, s.level(s.sold.Add(1)))
+}
+
+func (s *sale) reserve(ctx context.Context, buyer string) (bool, error) {
+	for {
+		switch verdicts, err := s.gate.Reserve(ctx, s.product, buyer, 1); {
+		case errors.Is(err, stock.ErrStale):
+			if err := s.gate.Settle(ctx, buyer, s.level(s.sold.Load())); err != nil {
+				return false, err
+			}
+		case err != nil:
+			return false, err
+		case verdicts[0] != stock.Contested:
+			return verdicts[0] == stock.Granted, nil
+		case !bounded.Sleep(ctx, 10*time.Millisecond): // The last units are held for others, whose orders may yet fail.
+			return false, ctx.Err()
+		}
+	}
 }

@@ -14,8 +14,10 @@ import (
 func (d *Desk) serveGroup(ctx context.Context, productID int64, group []*buyer) (contested []*buyer) {
 	token := rand.Text()
 	verdicts, err := d.reserve(ctx, productID, token, group)
-	if err != nil { // The ledger can judge alone.
-		verdicts = slices.Repeat([]stock.Verdict{stock.Granted}, len(group))
+	if err != nil {
+		// The ledger can judge alone. A hold that reaches Redis late must not vouch for its answer, so the
+		// token is given up.
+		verdicts, token = slices.Repeat([]stock.Verdict{stock.Granted}, len(group)), ""
 	}
 	var granted, refused []*buyer
 	for i, b := range group {
@@ -59,7 +61,7 @@ func (d *Desk) reserve(ctx context.Context, productID int64, token string, group
 		}
 		level, err := d.options.Store.Stock(ctx, productID)
 		if err == nil {
-			err = gate.Sync(ctx, level)
+			err = gate.Settle(ctx, token, level)
 		}
 		if err == nil {
 			verdicts, err = gate.Reserve(ctx, productID, token, quantities...)

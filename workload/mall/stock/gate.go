@@ -25,7 +25,7 @@ const (
 )
 
 // ErrStale means that the gate does not know the product's stock, or no longer trusts what it knows.
-// Read the ledger and call Sync.
+// Read the ledger, and then call Settle with the same token.
 var ErrStale = errors.New("the stock in Redis must be rebuilt from the database")
 
 // Verdict is the gate's answer to one buyer.
@@ -78,7 +78,7 @@ func (g *Gate) Reserve(ctx context.Context, productID int64, token string, quant
 	}
 	verdicts, err := reserve.Run(ctx, g.client, g.Keys(productID), args...).Text()
 	if err == nil && verdicts == "" {
-		err = ErrStale
+		return nil, ErrStale
 	}
 	return []Verdict(verdicts), err
 }
@@ -90,6 +90,7 @@ func (g *Gate) Settle(ctx context.Context, token string, level store.Level) erro
 }
 
 // Sync reports levels read from the ledger. One that is older than what the gate knows is ignored.
+// It keeps the gate up to date, but cannot end ErrStale: after a flush, an old level looks like a new one.
 func (g *Gate) Sync(ctx context.Context, levels ...store.Level) error {
 	_, err := g.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
 		for _, level := range levels {

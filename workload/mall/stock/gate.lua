@@ -2,7 +2,8 @@
 --
 -- KEYS[1] holds the units on sale: the ledger's, less those held for orders on their way to it.
 -- KEYS[2] is a hash: the ledger's `units` at a `version`, the time `until` which they are trusted, and
--- one field `hold:<token>` = `<deadline> <units> <verdicts>` for each group of such orders.
+-- one field `hold:<token>` = `<deadline> <units> <verdicts>` for each group of such orders. A hold with
+-- no verdicts is that of a caller who was sent to read the ledger.
 -- ARGV[1] is the keys' TTL in milliseconds, and ARGV[2] the caller's token.
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -11,21 +12,22 @@ local hold = 'hold:' .. ARGV[2]
 -- Lua would write a large number as 1e+15.
 local function whole(number) return string.format('%d', number) end
 
--- Reads KEYS[2], and drops the holds of replicas that died.
+-- Reads KEYS[2], and drops the holds of replicas that died. Also returns how many units are held, and
+-- whether anybody has a hold.
 local function load()
-  local state, held = {}, 0
+  local state, held, busy = {}, 0, false
   local fields = redis.call('HGETALL', KEYS[2])
   for i = 1, #fields, 2 do
-    local deadline, units, verdicts = string.match(fields[i + 1], '^(%d+) (%d+) (%a+)$')
+    local deadline, units, verdicts = string.match(fields[i + 1], '^(%d+) (%d+) (%a*)$')
     if not deadline then
       state[fields[i]] = tonumber(fields[i + 1])
     elseif tonumber(deadline) > now then
-      state[fields[i]], held = verdicts, held + units
+      state[fields[i]], held, busy = verdicts, held + units, true
     else
       redis.call('HDEL', KEYS[2], fields[i])
     end
   end
-  return state, held
+  return state, held, busy
 end
 
 local function publish(free)
