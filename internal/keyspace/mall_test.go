@@ -25,7 +25,7 @@ var _ = Describe("The mall's large keys", func() {
 	It("are findings only to a guard that has no mall", func() {
 		Expect(findings(scan(r), v1alpha1.KindBigKey)).To(HaveLen(5))
 		do(r, "DEL", "lock:{bf:product_id}")
-		result := scan(r, mall)
+		result := scanWith(at(r.Addr), policy(mall), keyspace.Options{AllTTLs: true})
 		Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
 		Expect(result.Prefixes).To(And(HaveLen(3), HaveEach(HaveField("Bytes", BeNumerically(">", 12304)))))
 	})

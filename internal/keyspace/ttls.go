@@ -84,7 +84,7 @@ func (s *scan) readsTTL(r *rule.Rule) bool {
 
 // checksTTL reports whether a rule's TTLs can be findings.
 func (s *scan) checksTTL(r *rule.Rule) bool {
-	return r.TTL != nil || s.AllTTLs && len(s.spec.Prefixes) == 0
+	return r.TTL != nil || !r.Declared && s.AllTTLs && len(s.spec.Prefixes) == 0
 }
 
 func (s *scan) judgeTTL(node *server.Node, key *rule.Key) {
