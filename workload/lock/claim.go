@@ -131,6 +131,10 @@ func (c conn) SetNX(key, holder string, lease time.Duration) (bool, error) {
 }
 
 func (c conn) Eval(lua *redsyncredis.Script, keysAndArgs ...any) (any, error) {
+	// redsync follows each refusal with a release, but a server that refused has nothing of this claim's.
+	if c.server.answered && c.server.token == 0 {
+		return int64(0), nil
+	}
 	return bounded.Call(c.ctx, c.server.claim.locker.timeout, func(context.Context) (any, error) {
 		return c.Conn.Eval(lua, keysAndArgs...)
 	})

@@ -6,24 +6,29 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"cacheguard.dev/cacheguard/workload/internal/bounded"
 )
 
 // Lock is a lock that was granted. It renews itself until it is released or lost.
 type Lock struct {
-	name    string
-	claim   *claim
-	ctx     context.Context
-	end     context.CancelCauseFunc
-	stopped chan struct{}
-	release func() error
+	name  string
+	claim *claim
+	ctx   context.Context
+	end   context.CancelCauseFunc
+	// Most locks are released before their first renewal, so renewal starts its goroutine only then.
+	renewal  *time.Timer
+	renewing sync.WaitGroup
+	release  func() error
 }
 
 func hold(ctx context.Context, name string, c *claim) *Lock {
-	l := &Lock{name: name, claim: c, stopped: make(chan struct{})}
+	l := &Lock{name: name, claim: c}
 	l.ctx, l.end = context.WithCancelCause(ctx)
 	l.release = sync.OnceValue(l.free)
 	c.locker.metrics.held.Inc()
-	go l.renew()
+	l.renewing.Add(1)
+	l.renewal = time.AfterFunc(l.untilRenewal(), l.renew)
 	return l
 }
 
@@ -40,7 +45,10 @@ func (l *Lock) Release() error { return l.release() }
 
 func (l *Lock) free() error {
 	l.end(nil)
-	<-l.stopped
+	if l.renewal.Stop() {
+		l.stopRenewing()
+	}
+	l.renewing.Wait()
 	// A process that was paused may get here before the timer that would have told it.
 	lost := errors.Is(context.Cause(l.ctx), ErrLost) || time.Now().After(l.claim.mutex.Until())
 	err := l.claim.release(context.WithoutCancel(l.ctx))
@@ -54,37 +62,43 @@ func (l *Lock) free() error {
 	return nil
 }
 
+// untilRenewal leaves two thirds of the lease, and is short after a renewal that failed.
+func (l *Lock) untilRenewal() time.Duration {
+	lease, left := l.claim.locker.lease, time.Until(l.claim.mutex.Until())
+	return min(max(left-lease*2/3, lease/20), left)
+}
+
 func (l *Lock) renew() {
-	defer close(l.stopped)
-	defer l.claim.locker.metrics.held.Dec()
-	lease := l.claim.locker.lease
+	defer l.stopRenewing()
 	expiry := time.AfterFunc(time.Until(l.claim.mutex.Until()), func() { l.end(ErrLost) })
 	defer expiry.Stop()
 	for {
-		// Renew with two thirds of the lease left, and after a failure, often.
-		select {
-		case <-l.ctx.Done():
-			return
-		case <-time.After(max(time.Until(l.claim.mutex.Until())-lease*2/3, lease/20)):
-		}
 		switch err := l.claim.extend(l.ctx); {
 		case err == nil:
 			expiry.Reset(time.Until(l.claim.mutex.Until()))
 		case errors.Is(err, ErrLost):
 			l.end(ErrLost)
 		}
+		if !bounded.Sleep(l.ctx, l.untilRenewal()) {
+			return
+		}
 	}
 }
 
+func (l *Lock) stopRenewing() {
+	l.claim.locker.metrics.held.Dec()
+	l.renewing.Done()
+}
+
 func (l *Lock) run(ctx context.Context, work func(context.Context, int64) error) (err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })()
 	defer func() {
 		// Work that was done under the lock has not failed just because the release did.
 		if released := l.Release(); errors.Is(released, ErrLost) {
 			err = errors.Join(err, released)
 		}
 	}()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })()
 	return work(ctx, l.Token())
 }

@@ -113,6 +113,15 @@ var _ = Describe("A lock", func() {
 			Expect(server.Client.PTTL(ctx, key+":fence").Val()).To(BeNumerically(">", 0))
 		})
 
+		It("costs two calls to take and free, and one to be refused", func(ctx SpecContext) {
+			Expect(acquire(ctx, other).Release()).To(Succeed()) // Redis now knows the scripts.
+			Expect(server.Client.ConfigResetStat(ctx).Err()).To(Succeed())
+			held := acquire(ctx, other)
+			Expect(other.TryAcquire(ctx, "job")).Error().To(MatchError(lock.ErrHeld))
+			Expect(held.Release()).To(Succeed())
+			Expect(server.Client.Info(ctx, "commandstats").Result()).To(ContainSubstring("cmdstat_evalsha:calls=3,"))
+		})
+
 		It("is waited for until the context ends, which does not end a lock that was granted", func(ctx SpecContext) {
 			wait, cancel := context.WithCancel(ctx)
 			held := acquire(wait, other)

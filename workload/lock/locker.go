@@ -18,6 +18,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/workload/internal/bounded"
 )
 
 var (
@@ -87,10 +89,7 @@ func (l *Locker) Acquire(ctx context.Context, name string) (*Lock, error) {
 	defer func() { l.metrics.wait.Observe(time.Since(start).Seconds()) }()
 	lock, err := l.attempt(ctx, name)
 	for backoff := firstBackoff; errors.Is(err, ErrHeld); backoff = min(2*backoff, lastBackoff) {
-		select {
-		case <-ctx.Done():
-		case <-time.After(backoff/2 + rand.N(backoff/2)):
-		}
+		bounded.Sleep(ctx, backoff/2+rand.N(backoff/2))
 		if lock, err = l.attempt(ctx, name); err != nil && ctx.Err() != nil {
 			return nil, l.conclude(name, fmt.Errorf("%w: %w", ErrHeld, ctx.Err()))
 		}
