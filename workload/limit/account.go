@@ -1,10 +1,13 @@
 package limit
 
 import (
+	"errors"
 	"math/rand/v2"
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // recheckEvery is how long a refusal is repeated without asking Redis. It is short so that permits which
@@ -158,6 +161,9 @@ func (a *account) call() {
 	at := now()
 	if err != nil {
 		a.answer(len(a.waiting), func() (verdict, bool) { return a.decideAlone(at), true })
+		if !errors.Is(err, redis.ErrClosed) {
+			a.probeLater()
+		}
 		return
 	}
 	a.heard, a.heardAt, a.unused, a.owed = o.call, at, 0, max(a.owed-o.owed, 0)
@@ -205,6 +211,21 @@ func (a *account) answer(n int, next func() (verdict, bool)) {
 	if len(a.waiting) == 0 {
 		a.waiting = nil
 	}
+}
+
+// probeLater has one of the accounts whose calls failed call again, so that an idle replica notices Redis's return.
+func (a *account) probeLater() {
+	if a.store.probeTimed.Swap(true) {
+		return
+	}
+	time.AfterFunc(idleProbeEvery, func() {
+		a.store.probeTimed.Store(false)
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if a.store.away.Load() {
+			a.startCalling()
+		}
+	})
 }
 
 // settleLater returns spare permits to Redis, for the other replicas, if the client goes quiet.

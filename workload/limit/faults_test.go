@@ -72,6 +72,17 @@ var _ = Describe("Under faults", func() {
 			Expect(r.admits(5) + newReplica(server.Client, rule).admits(5)).To(BeZero())
 		}, bothAlgorithms())
 
+		It("finds out that Redis is back though no request comes, and tells it what it admitted", func(ctx SpecContext) {
+			r := newReplica(proxy.Client(GinkgoTB()), rule)
+			proxy.Cut()
+			Expect(r.admits(1)).To(Equal(1))
+			Eventually(r.metric).WithArguments("redis_calls_total", "error").Should(BeNumerically(">", 1))
+			Expect(r.metric("degraded")).To(Equal(1.0))
+			proxy.Heal()
+			Eventually(r.metric).WithArguments("degraded").Should(BeZero())
+			Expect(server.Client.HGet(ctx, "rate:r:ann", "used").Val()).To(Equal("1"))
+		})
+
 		It("keeps refusing in an outage a client that other replicas had served", func() {
 			r := newReplica(proxy.Client(GinkgoTB()), rule)
 			Expect(newReplica(server.Client, rule).admits(20) + r.admits(1)).To(Equal(20))

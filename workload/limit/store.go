@@ -17,8 +17,8 @@ var takeSource string
 
 var takeScript = redis.NewScript(takeSource)
 
-// probeEvery is how often a Redis that is away is tried again. No request waits for a probe.
-const probeEvery = 250 * time.Millisecond
+// A Redis that is away is tried again this often: while requests come, and in any case. No request waits for a probe.
+const probeEvery, idleProbeEvery = 250 * time.Millisecond, time.Second
 
 // store is the count in Redis, and this replica's opinion of whether Redis answers.
 type store struct {
@@ -28,6 +28,8 @@ type store struct {
 	timeout   atomic.Int64
 	away      atomic.Bool
 	nextProbe atomic.Int64
+	// probeTimed says that a probe will be made even if no request comes.
+	probeTimed atomic.Bool
 }
 
 // order is one call to take.lua.
@@ -54,21 +56,32 @@ func (s *store) take(key, caller string, q *quota, o order) (grant, error) {
 			caller, q.fixed, q.requests, q.per.Milliseconds(), q.lease().Milliseconds(), q.step().Milliseconds(),
 			o.call, o.heard, o.unused, o.need, o.want, o.owed, o.owedFor.Milliseconds()).Int64Slice()
 	})
+	// Somebody else's value under one client's key says nothing about the other clients.
+	if err == nil || redis.HasErrorPrefix(err, "WRONGTYPE") {
+		s.found()
+	} else {
+		s.lost(err)
+	}
 	if err != nil {
 		s.metrics.failedCalls.Inc()
-		// Somebody else's value under one client's key says nothing about the other clients.
-		if !redis.HasErrorPrefix(err, "WRONGTYPE") && !s.away.Swap(true) {
-			s.metrics.alone.Inc()
-			s.log.Warn("Rate limits hold per replica until Redis answers", "error", err)
-		}
 		return grant{}, err
 	}
 	s.metrics.goodCalls.Inc()
+	return grant{int(reply[0]), int(reply[1]), time.Duration(reply[2]) * time.Millisecond, time.Duration(reply[3]) * time.Millisecond}, nil
+}
+
+func (s *store) lost(err error) {
+	if !s.away.Swap(true) {
+		s.metrics.alone.Inc()
+		s.log.Warn("Rate limits hold per replica until Redis answers", "error", err)
+	}
+}
+
+func (s *store) found() {
 	if s.away.Swap(false) {
 		s.metrics.alone.Dec()
 		s.log.Info("Rate limits are shared through Redis again")
 	}
-	return grant{int(reply[0]), int(reply[1]), time.Duration(reply[2]) * time.Millisecond, time.Duration(reply[3]) * time.Millisecond}, nil
 }
 
 // claimProbe reports whether it is the caller's turn to try Redis again.
