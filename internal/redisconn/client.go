@@ -56,6 +56,8 @@ func (s Settings) options(tunes []Tune) *redis.UniversalOptions {
 		Addrs: slices.Clone(s.Addresses), DB: s.Database, MasterName: s.MasterName,
 		Username: s.Username, Password: s.Password,
 		SentinelUsername: s.SentinelUsername, SentinelPassword: s.SentinelPassword,
+		// Without these, a user who has no password would get the default user's rights.
+		AuthEmptyPassword: true, SentinelAuthEmptyPassword: true,
 		// Dial does the handshake. TLSConfig only makes a Cluster client choose the nodes' TLS ports.
 		Dialer: s.Dial, TLSConfig: s.TLS, DialerRetries: 1,
 		DialTimeout: s.timeout(), ReadTimeout: s.timeout(), WriteTimeout: s.timeout(), ContextTimeoutEnabled: true,

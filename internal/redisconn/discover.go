@@ -16,13 +16,16 @@ import (
 
 const awaitInterval = 500 * time.Millisecond
 
-// Discover asks what the addresses are, which also proves that they answer and accept the credentials.
-// It needs no right but to connect, and waits for no longer than a few times the Timeout.
+// Discover asks what the addresses are, which also proves that they answer and accept the credentials and the
+// database. It needs no right but to connect, and waits for no longer than a few times the Timeout.
 func Discover(ctx context.Context, s Settings) (Target, error) {
 	if s.MasterName != "" {
 		master, err := s.sentinelMaster(ctx)
 		if err == nil {
 			_, err = s.mode(ctx, master)
+		}
+		if err == nil {
+			err = s.selectDatabase(ctx, master)
 		}
 		return Target{Settings: s}, err
 	}
@@ -100,7 +103,20 @@ func (s Settings) isClusterNode(ctx context.Context, addr string) (bool, error) 
 	case mode != "cluster" && len(s.Addresses) > 1:
 		return false, fmt.Errorf("%s is a standalone server: give one address, or several of one Cluster or Sentinel group", addr)
 	}
-	return mode == "cluster", nil
+	return mode == "cluster", s.selectDatabase(ctx, addr)
+}
+
+// selectDatabase proves that the database can be used. Otherwise every later command would seem to be refused.
+func (s Settings) selectDatabase(ctx context.Context, addr string) error {
+	if s.Database == 0 {
+		return nil
+	}
+	client := s.Node(addr, noRetries)
+	defer closeWhenDone(ctx, client)()
+	if err := client.Do(ctx, "SELECT", s.Database).Err(); err != nil {
+		return s.explain(ctx, fmt.Sprintf("database %d of Redis at %s", s.Database, addr), err)
+	}
+	return nil
 }
 
 // mode returns standalone, cluster or sentinel.

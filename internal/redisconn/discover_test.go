@@ -50,6 +50,28 @@ var _ = Describe("A standalone server", func() {
 		Expect(expectWorking(ctx, at(server.Addr))).To(ConsistOf(server.Addr))
 	})
 
+	It("is used as the named user, even without a password, and never as the default one", func(ctx SpecContext) {
+		server := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})
+		Expect(server.Client.ACLSetUser(ctx, "reader", "on", "nopass", "+acl|whoami").Err()).To(Succeed())
+		s := at(server.Addr)
+		s.Username = "reader"
+		client := redisconn.Target{Settings: s}.Client()
+		defer client.Close()
+		Expect(client.Do(ctx, "ACL", "WHOAMI").Text()).To(Equal("reader"))
+		s.Username = "stranger"
+		Expect(refusal(ctx, s)).To(MatchError(redisconn.ErrCredentials))
+	})
+
+	It("is refused with a database that it lacks, or that the user may not select", func(ctx SpecContext) {
+		server := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})
+		s := at(server.Addr)
+		s.Database = 99
+		Expect(refusal(ctx, s)).To(And(saying("database 99"), saying("out of range")))
+		Expect(server.Client.ACLSetUser(ctx, "default", "-select").Err()).To(Succeed())
+		s.Database = 1
+		Expect(refusal(ctx, s)).To(And(saying("database 1"), saying("NOPERM")))
+	})
+
 	It("takes the caller's tuning", func(ctx SpecContext) {
 		server := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})
 		client := redisconn.Target{Settings: at(server.Addr)}.Client(func(options *redis.UniversalOptions) {

@@ -38,7 +38,7 @@ func (s Settings) explain(ctx context.Context, subject string, err error) error 
 	message := withoutArguments(err.Error())
 	var netErr net.Error
 	switch {
-	case isCredentialsError(err) && s.Password == "":
+	case isCredentialsError(err) && s.Anonymous():
 		message, err = "it needs a password, and none was given", errors.Join(ErrCredentials, err)
 	case isCredentialsError(err):
 		message, err = "it refused the credentials: "+message, errors.Join(ErrCredentials, err)

@@ -56,6 +56,9 @@ func FromSpec(spec v1alpha1.Redis, namespace string) Settings {
 // String returns URL, so that printing Settings shows no password.
 func (s Settings) String() string { return s.URL() }
 
+// Anonymous reports whether connections make no login, and so are the default user's.
+func (s Settings) Anonymous() bool { return s.Username == "" && s.Password == "" }
+
 func (s Settings) timeout() time.Duration { return cmp.Or(s.Timeout, DefaultTimeout) }
 
 func (s Settings) qualify(addr string) string {

@@ -149,7 +149,7 @@ func needsNoPassword(ctx context.Context, node *server.Node) bool {
 	if settings.TLS != nil && len(settings.TLS.Certificates) > 0 {
 		return false // The certificate may be what the server asks for.
 	}
-	if settings.Password == "" {
+	if settings.Anonymous() {
 		return true
 	}
 	settings.Username, settings.Password, settings.Database = "", "", 0

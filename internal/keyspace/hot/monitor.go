@@ -63,7 +63,7 @@ func monitor(ctx context.Context, node *server.Node, policy v1alpha1.HotKeys) (S
 
 func startMonitor(conn net.Conn, replies *bufio.Reader, settings redisconn.Settings) error {
 	calls := [][]string{{"MONITOR"}}
-	if settings.Password != "" {
+	if !settings.Anonymous() {
 		calls = [][]string{{"AUTH", cmp.Or(settings.Username, "default"), settings.Password}, {"MONITOR"}}
 	}
 	if err := conn.SetDeadline(time.Now().Add(cmp.Or(settings.Timeout, redisconn.DefaultTimeout))); err != nil {
