@@ -42,10 +42,19 @@ func (c *Calendar) Add(due time.Time) int64 {
 	return c.count(c.tickOf(due))
 }
 
-// Remove takes back a key that was added or placed.
+// Remove takes back a key that was added or placed. Two readings of one due time can fall on either side of
+// a tick, so a key that its own half second does not hold is taken from the fuller one beside it.
 func (c *Calendar) Remove(due time.Time) {
-	if c.pages[c.tickOf(due)/ticksInPage] != nil {
-		c.change(due, -1)
+	t := c.tickOf(due)
+	switch {
+	case c.count(t) > 0:
+	case c.count(t-1) > c.count(t+1):
+		t--
+	default:
+		t++
+	}
+	if c.count(t) > 0 {
+		c.change(c.timeOf(t), -1)
 	}
 }
 

@@ -54,6 +54,15 @@ var _ = Describe("A calendar", func() {
 		}
 	})
 
+	DescribeTable("has no cliff once its keys are taken back, though they are read again across a tick", func(first, second time.Duration) {
+		spread(3000, time.Hour+first, 0)
+		cliff := calendar.Cliffs()[0]
+		for left := 3000; left > 0; left-- {
+			Expect(calendar.Stands(cliff)).To(Equal(left >= 1000))
+			calendar.Remove(start.Add(time.Hour + second))
+		}
+	}, Entry("later", -time.Millisecond, time.Millisecond), Entry("earlier", time.Millisecond, -time.Millisecond))
+
 	It("forecasts every key, and the peak of each step", func() {
 		spread(3600, 0, time.Hour)
 		spread(500, 30*time.Minute, 0)
