@@ -16,7 +16,7 @@ const (
 	suspectBytes = 1 << 20
 	// The most elements that one pipeline visits, unless a single key has more.
 	pipelineSamples = 10_000
-	// The longest collection that is measured exactly for the totals alone, with no maxSize to judge.
+	// The longest collection that is measured exactly for the report alone, where maxSize decides nothing.
 	totalsSamples = 20_000
 	// Longer TTLs would overflow a Duration.
 	longestTTL = 200 * 365 * 24 * time.Hour

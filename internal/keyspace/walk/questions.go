@@ -104,7 +104,7 @@ func closerSamples(key *rule.Key) int64 {
 	switch limited := key.Rule.Limits.MaxSize > 0; {
 	case key.Samples == 0 || key.Length == 0 || !limited && !key.Big() && key.Bytes <= suspectBytes:
 		return 0
-	case key.Length <= totalsSamples || limited && (key.Length <= rule.MaxSamples || !key.Big()):
+	case key.Length <= totalsSamples || limited && !key.TooLong() && (key.Length <= rule.MaxSamples || !key.TooLarge()):
 		return rule.MaxSamples
 	case !key.TooLong() && key.TooLarge():
 		return 0 // The figure in hand is the proof.

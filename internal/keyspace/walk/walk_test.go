@@ -62,7 +62,7 @@ func (m *meter) add(elements int64) {
 	m.most = max(m.most, m.now)
 }
 
-var _ = DescribeTable("Measuring many large collections on Valkey asks for few elements at a time", func(ctx context.Context, maxSize, most int) {
+var _ = DescribeTable("Measuring many large collections on Valkey asks for few elements at a time", func(ctx context.Context, maxSize, maxElements, most int) {
 	r := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{Flavor: fixture.Valkey})
 	m := &meter{lengths: map[string]int64{}}
 	for i := range 16 {
@@ -79,9 +79,12 @@ for i = 1, 300 do redis.call('SET', KEYS[1] .. ':' .. i, 1) end return 1`, []str
 	node.Reader.AddHook(m)
 
 	rules := rule.NewBook(v1alpha1.CacheGuardSpec{Prefixes: []v1alpha1.Prefix{
-		{Prefix: "c:", BigKey: &v1alpha1.BigKey{MaxSize: v1alpha1.Size(maxSize), MaxElements: 5000}},
+		{Prefix: "c:", BigKey: &v1alpha1.BigKey{MaxSize: v1alpha1.Size(maxSize), MaxElements: int32(maxElements)}},
 	}})
 	walker := &walk.Walker{Node: node, Rules: rules, Needs: func(*rule.Rule) walk.Needs { return walk.Needs{Size: true} }}
 	Expect(walker.Run(ctx, func(context.Context, []rule.Key) error { return nil })).To(Succeed())
 	Expect(m.most).To(And(BeNumerically(">=", 6000), BeNumerically("<=", most)))
-}, Entry("one key's, under maxSize", 1<<30, 30_000), Entry("and fewer with no maxSize to judge", 0, 10_000))
+},
+	Entry("one key's, where maxSize decides", 1<<30, 0, 30_000),
+	Entry("and fewer where its length has decided", 1<<30, 5000, 10_000),
+	Entry("or with no maxSize to judge", 0, 5000, 10_000))
