@@ -70,7 +70,7 @@ func newRoot() *cobra.Command {
 
 func noArguments(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
-		return fmt.Errorf("%s takes only flags, such as --redis URL and -f FILE; see %s --help", cmd.Name(), cmd.CommandPath())
+		return fmt.Errorf("%s takes only flags: %s", cmd.Name(), cmd.UseLine())
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ const settleTimeout = 10 * time.Second
 // changes is what a scan has done, and what it has held back.
 type changes struct {
 	unlinked, bytesFreed, repaired int64
+	wouldUnlink, wouldRepair       int64
 	// spent also counts the changes that were sent and never answered.
 	spent budget
 	// attempts are the first unlinks that were tried. held says, by rule, why others were not.

@@ -21,18 +21,21 @@ var _ = Describe("Pacing", func() {
 	It("keeps three guards together within one share of a server, whichever address they use", func() {
 		r := startDebug()
 		populate(r, 40_000, "key")
-		spec, options := policy(), keyspace.Options{Pacers: &keyspace.Pacers{}}
+		spec := policy()
 		spec.Scan.MaxCPUPercent = 10
 		addresses := []string{r.Addr, r.Addr, fixture.StartProxy(GinkgoTB(), r.Addr).Addr}
-		began, before := time.Now(), cpu(r)
-		var scans sync.WaitGroup
-		for _, address := range addresses {
-			scans.Go(func() {
-				defer GinkgoRecover()
-				scanWith(at(address), spec, options)
-			})
-		}
-		scans.Wait()
-		Expect(float64(cpu(r)-before) / float64(time.Since(began))).To(BeNumerically("<", 0.15))
+		unstalled(func(g Gomega) {
+			options := keyspace.Options{Pacers: &keyspace.Pacers{}}
+			began, before := time.Now(), cpu(r)
+			var scans sync.WaitGroup
+			for _, address := range addresses {
+				scans.Go(func() {
+					defer GinkgoRecover()
+					scanWith(at(address), spec, options)
+				})
+			}
+			scans.Wait()
+			g.Expect(float64(cpu(r)-before) / float64(time.Since(began))).To(BeNumerically("<", 0.15))
+		})
 	})
 })

@@ -41,6 +41,14 @@ type fix struct {
 	ttl   time.Duration
 }
 
+// made returns the fate of a key that got its new TTL, or would have. A cliff's keys have no finding of their own.
+func (f fix) made(outcome v1alpha1.Outcome) fate {
+	if f.cliff != nil {
+		return fate{outcome: outcome}
+	}
+	return fate{outcome, "new TTL " + v1alpha1.Duration(f.ttl.Round(time.Second)).String()}
+}
+
 func (s *scan) repair(ctx context.Context) error {
 	r := &repairer{scan: s, cliffs: map[*rule.Rule][]*cliff{}, faults: newFaults()}
 	expected := s.ttls.repairable.found
@@ -182,7 +190,8 @@ func (r *repairer) apply(ctx context.Context, node *server.Node, fixes []fix) (e
 	defer r.mu.Unlock()
 	for i, f := range fixes {
 		if r.spec.Scan.DryRun {
-			r.record(node, f, fate{outcome: v1alpha1.OutcomeWouldRepair})
+			r.changes.wouldRepair++
+			r.record(node, f, f.made(v1alpha1.OutcomeWouldRepair))
 			continue
 		}
 		if outcomes[i].Spent() {
@@ -191,7 +200,7 @@ func (r *repairer) apply(ctx context.Context, node *server.Node, fixes []fix) (e
 		switch outcomes[i].Result {
 		case change.Done:
 			r.changes.repaired++
-			r.record(node, f, fate{outcome: v1alpha1.OutcomeRepaired})
+			r.record(node, f, f.made(v1alpha1.OutcomeRepaired))
 		case change.Refused, change.Unconfirmed:
 			if f.cliff != nil {
 				r.ttls.calendars[f.key.Rule.Index].Add(f.key.Due())

@@ -23,6 +23,9 @@ import (
 type Result struct {
 	v1alpha1.Report `json:",inline"`
 	Servers         []Server `json:"servers,omitempty"`
+	// WouldUnlink and WouldRepair count the changes that the last full scan left unmade because it was a dry run.
+	WouldUnlink int64 `json:"wouldUnlink,omitempty"`
+	WouldRepair int64 `json:"wouldRepair,omitempty"`
 	// Forecast says when the keys whose TTLs were read were due to expire, before any repair.
 	Forecast []ForecastPoint `json:"expiryForecast,omitempty"`
 	// Profiles match the report's Prefixes one to one, and are neither escaped nor masked.
@@ -40,7 +43,7 @@ type ForecastPoint = expiry.Point
 type Profile = tally.Profile
 
 func (s *scan) result(err error) *Result {
-	result := &Result{Forecast: s.ttls.forecast, Profiles: s.prefixes.Profiles()}
+	result := &Result{Forecast: s.ttls.forecast, Profiles: s.prefixes.Profiles(), WouldUnlink: s.changes.wouldUnlink, WouldRepair: s.changes.wouldRepair}
 	if s.group != nil {
 		result.Servers = s.group.Identities()
 	}
@@ -133,6 +136,12 @@ func (s *scan) coverage(err error) v1alpha1.Check {
 	notes := []string{"Walked " + count(int64(len(s.group.Nodes)), "server") + " to the end."}
 	if unweighed := s.describe(s.big.unweighed, "memory"); unweighed != "" {
 		notes = append(notes, unweighed)
+	}
+	for _, r := range s.rules.All {
+		if strings.HasSuffix(r.Prefix, "*") && s.prefixes.KeysUnder(r) == 0 {
+			notes = append(notes, fmt.Sprintf("No key starts with %s: a prefix is not a pattern, so leave out the *.", s.name(r)))
+			break
+		}
 	}
 	if others := otherDatabases(s.group.Nodes); others != "" {
 		notes = append(notes, "Other databases hold keys and were not scanned: "+others+".")

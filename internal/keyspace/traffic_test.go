@@ -34,12 +34,15 @@ func keepSending(r *fixture.Redis, command ...any) {
 var _ = Describe("Hot keys", func() {
 	DescribeTable("are found, with their source, and spared though big", func(flavor fixture.Flavor, fields string, source v1alpha1.HotKeySource) {
 		r := start(flavor, "--maxmemory-policy", "allkeys-lfu", "--lfu-log-factor", "0")
-		hash(r.Client, "big:\xff hot", 101)
-		hash(r.Client, "big:cold", 101)
 		keepSending(r, "HGET", "big:\xff hot", "a-value")
-		Eventually(func() any { return do(r, "OBJECT", "FREQ", "big:\xff hot") }).Should(BeNumerically(">", 200))
-		result := scanWith(as("~* +@all", r), policy(unlinkBig, `hotKeys: {window: 1s, maxRequestsPerSecond: 40, `+fields+`}`), keyspace.Options{})
-		Expect(findings(result, v1alpha1.KindHotKey)).To(ConsistOf(And(HaveField("Key", `big:\xff hot`), HaveField("Source", source))))
+		var result *keyspace.Result
+		unstalled(func(g Gomega) {
+			hash(r.Client, "big:\xff hot", 101)
+			hash(r.Client, "big:cold", 101)
+			Eventually(func() any { return do(r, "OBJECT", "FREQ", "big:\xff hot") }).Should(BeNumerically(">", 200))
+			result = scanWith(as("~* +@all", r), policy(unlinkBig, `hotKeys: {window: 1s, maxRequestsPerSecond: 40, `+fields+`}`), keyspace.Options{})
+			g.Expect(findings(result, v1alpha1.KindHotKey)).To(ConsistOf(And(HaveField("Key", `big:\xff hot`), HaveField("Source", source))))
+		})
 		Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{`big:\xff hot`: v1alpha1.OutcomeSpared, "big:cold": v1alpha1.OutcomeUnlinked}))
 		Expect(toJSON(result)).NotTo(ContainSubstring("a-value"))
 	},
@@ -51,8 +54,10 @@ var _ = Describe("Hot keys", func() {
 		r := start(fixture.Redis8)
 		do(r, "SET", "wide", strings.Repeat("x", 5000))
 		keepSending(r, "GET", "wide")
-		result := scan(r, `hotKeys: {window: 1s, maxRequestsPerSecond: 1000000, maxBytesPerSecond: 100Ki}`)
-		Expect(findings(result, v1alpha1.KindHotKey)).To(ConsistOf(saying("bytes a second")))
+		unstalled(func(g Gomega) {
+			result := scan(r, `hotKeys: {window: 1s, maxRequestsPerSecond: 1000000, maxBytesPerSecond: 100Ki}`)
+			g.Expect(findings(result, v1alpha1.KindHotKey)).To(ConsistOf(saying("bytes a second")))
+		})
 	})
 
 	DescribeTable("are unknown without a source, with the way to get one", func(fields, cure string) {

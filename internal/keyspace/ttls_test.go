@@ -32,10 +32,13 @@ var _ = Describe("TTLs", func() {
 		result := scan(r, reportTTL)
 		Expect(outcomes(result, v1alpha1.KindMissingTTL)).To(Equal(byKey{"c:none": v1alpha1.OutcomeReported}))
 		Expect(outcomes(result, v1alpha1.KindLongTTL)).To(Equal(byKey{"c:long": v1alpha1.OutcomeReported, "c:aeons": v1alpha1.OutcomeReported}))
-		Expect(outcomes(scan(r, repairTTL, `scan: {dryRun: true}`), v1alpha1.KindMissingTTL)).To(Equal(byKey{"c:none": v1alpha1.OutcomeWouldRepair}))
+		result = scan(r, repairTTL, `scan: {dryRun: true}`)
+		Expect(outcomes(result, v1alpha1.KindMissingTTL)).To(Equal(byKey{"c:none": v1alpha1.OutcomeWouldRepair}))
+		Expect(result.WouldRepair).To(BeEquivalentTo(3))
 
 		result = scan(r, repairTTL)
 		Expect([]int64{result.KeyFindings, result.Repaired, result.Remaining}).To(Equal([]int64{3, 3, 0}))
+		Expect(findings(result, v1alpha1.KindMissingTTL)).To(ConsistOf(HaveField("Message", MatchRegexp(`^no TTL; new TTL 1[012]m`))))
 		for key, bounds := range map[string][2]int{"c:none": {540, 720}, "c:long": {3420, 3600}, "c:aeons": {3420, 3600}, "c:fine": {440, 500}, "other": {-1, -1}} {
 			Expect(do(r, "TTL", key)).To(And(BeNumerically(">=", bounds[0]), BeNumerically("<=", bounds[1])), key)
 		}
@@ -46,28 +49,32 @@ var _ = Describe("TTLs", func() {
 		BeforeEach(func() { r = startDebug() })
 
 		It("names a cliff's time and size, and spreads it without lengthening any TTL", func() {
-			due := cliff(r, 5000, 20*time.Minute)
-			result := scan(r, reportTTL)
-			Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(And(
-				HaveField("Keys", BeNumerically("~", 5000, 500)), HaveField("Prefix", "c:"), HaveField("Time.Time", BeTemporally("~", due, 3*time.Second)))))
-			Expect(len(result.Forecast)).To(BeNumerically("<=", 240))
+			unstalled(func(g Gomega) {
+				due := cliff(r, 5000, 20*time.Minute)
+				result := scan(r, reportTTL)
+				g.Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(And(
+					HaveField("Keys", int64(5000)), HaveField("Prefix", "c:"), HaveField("Time.Time", BeTemporally("~", due, time.Second)))))
+				Expect(len(result.Forecast)).To(BeNumerically("<=", 240))
 
-			result = scan(r, repairTTL)
-			Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(HaveField("Outcome", v1alpha1.OutcomeRepaired)))
-			Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
-			Expect(do(r, "EVAL", `for i = 1, 5000 do
+				result = scan(r, repairTTL)
+				Expect(do(r, "EVAL", `for i = 1, 5000 do
   local earlier = ARGV[1] - redis.call('PEXPIRETIME', 'c:' .. i)
   if earlier < 0 or earlier > 121000 then return earlier end
 end return 0`, 0, due.UnixMilli())).To(BeZero())
-			Expect(scan(r, reportTTL).KeyFindings).To(BeZero())
+				g.Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(HaveField("Outcome", v1alpha1.OutcomeRepaired)))
+				g.Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
+				g.Expect(scan(r, reportTTL).KeyFindings).To(BeZero())
+			})
 		})
 
 		It("makes no cliff when the jitter leaves no room", func() {
-			populate(r, 3000, "c")
-			result := scan(r, `prefixes: [{prefix: "c:", ttl: {base: 10m, jitter: 0s, action: Repair}}]`)
-			Expect(result.Repaired).To(BeNumerically(">=", 700))
-			Expect(result.Remaining).To(Equal(3000 - result.Repaired))
-			Expect(findings(scan(r, reportTTL), v1alpha1.KindExpiryCliff)).To(BeEmpty())
+			unstalled(func(g Gomega) {
+				repeat(r, 1500, "'SET', 'c:' .. i, 'v'")
+				result := scan(r, `prefixes: [{prefix: "c:", ttl: {base: 10m, jitter: 0s, action: Repair}}]`)
+				Expect(result.Repaired).To(BeNumerically(">=", 700))
+				Expect(result.Remaining).To(Equal(1500 - result.Repaired))
+				g.Expect(findings(scan(r, reportTTL), v1alpha1.KindExpiryCliff)).To(BeEmpty())
+			})
 		})
 
 		It("keeps to the hourly budget", func() {
@@ -110,10 +117,13 @@ end return 0`, 0, due.UnixMilli())).To(BeZero())
 			cliff(r, 2000, time.Hour)
 			populate(r, 10, "forever")
 			Expect(scan(r).Prefixes).To(HaveEach(HaveField("WithoutTTL", BeNil())))
-			result := scanWith(at(r.Addr), policy(), keyspace.Options{AllTTLs: true})
+			var result *keyspace.Result
+			unstalled(func(g Gomega) {
+				result = scanWith(at(r.Addr), policy(), keyspace.Options{AllTTLs: true})
+				g.Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(HaveField("Prefix", "c:")))
+			})
 			Expect(result.Prefixes).To(HaveExactElements(HaveField("WithoutTTL", HaveValue(BeZero())), HaveField("WithoutTTL", HaveValue(BeEquivalentTo(10)))))
-			Expect(result.Profiles[0]).To(And(HaveField("WithTTL", int64(2000)), HaveField("MaxTTL", BeNumerically("~", time.Hour, time.Minute)), HaveField("P99Bytes", int64(64))))
-			Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(HaveField("Prefix", "c:")))
+			Expect(result.Profiles[0]).To(And(HaveField("WithTTL", int64(2000)), HaveField("MaxTTL", BeNumerically("~", time.Hour, 2*fixture.Patience)), HaveField("P99Bytes", int64(64))))
 			Expect(findings(result, v1alpha1.KindMissingTTL)).To(BeEmpty())
 		})
 	})

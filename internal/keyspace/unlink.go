@@ -80,6 +80,7 @@ func (s *scan) unlinkOne(ctx context.Context, node *server.Node, key *rule.Key) 
 	log := s.Logger.With("key", e.Key, "node", node.Address, "type", e.Type, "bytes", key.Bytes, "breach", e.Message)
 	f := fate{outcome: v1alpha1.OutcomeWouldUnlink}
 	if s.spec.Scan.DryRun {
+		s.changes.wouldUnlink++
 		log.InfoContext(ctx, "Would unlink a big key")
 	} else {
 		var outcome change.Outcome

@@ -37,6 +37,14 @@ var _ = Describe("Unlinking", func() {
 		Expect(do(r, "KEYS", "*")).To(ConsistOf("cachea:1", "cache[ab]:keep:1"))
 	})
 
+	It("says when a prefix that looks like a pattern matches nothing", func() {
+		const starred = `prefixes: [{prefix: "big:*", bigKey: {maxElements: 10, action: Unlink}}]`
+		offenders(1)
+		Expect(check(scan(r, starred), v1alpha1.CheckCoverage)).To(saying(`No key starts with "big:*"`))
+		do(r, "SET", "big:*1", "v")
+		Expect(check(scan(r, starred), v1alpha1.CheckCoverage)).NotTo(saying("big:*"))
+	})
+
 	It("logs the intent before the change and the result after it, and tells the hook", func() {
 		offenders(1)
 		var log bytes.Buffer

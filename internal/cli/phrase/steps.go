@@ -76,10 +76,9 @@ func heavyKeys(result *keyspace.Result) []string {
 func nextSteps(result *keyspace.Result, withManifest bool) []string {
 	report := result.Report
 	steps := append(Cures(report.Findings), heavyKeys(result)...)
-	if slices.ContainsFunc(report.Findings, func(finding v1alpha1.Finding) bool {
-		return finding.Outcome == v1alpha1.OutcomeWouldUnlink || finding.Outcome == v1alpha1.OutcomeWouldRepair
-	}) {
-		steps = append(steps, "To make the changes marked WouldUnlink or WouldRepair, run with --enforce and without scan.dryRun in the manifest.")
+	if result.WouldUnlink+result.WouldRepair > 0 {
+		steps = append(steps, fmt.Sprintf("With --enforce, and no scan.dryRun in the manifest, this scan would unlink %s and repair %s.",
+			Plural(result.WouldUnlink, "key"), Plural(result.WouldRepair, "TTL")))
 	}
 	if withManifest || report.Keys == 0 {
 		return steps

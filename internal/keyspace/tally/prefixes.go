@@ -41,6 +41,9 @@ func NewPrefixes(rules *rule.Book) *Prefixes {
 // Add counts a key.
 func (p *Prefixes) Add(key *rule.Key, big bool) { p.find(key.Rule, key.Name, true).add(key, big) }
 
+// KeysUnder returns how many keys were counted under a declared rule.
+func (p *Prefixes) KeysUnder(r *rule.Rule) int64 { return p.declared[r.Index].Keys }
+
 // Stem returns the part of a name that Of needs. It does not keep the name in memory.
 func Stem(name string) string { return strings.Clone(name[:min(len(name), 2*maxSegment+2)]) }
 
