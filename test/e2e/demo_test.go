@@ -24,6 +24,7 @@ var _ = Describe("The demo", Ordered, func() {
 
 	BeforeAll(func() {
 		demo.await("Ready", "shop")
+		demo.awaitCached("shop-mall", "1003") // A limit that moves to Redis in mid-count starts its window again.
 		mall = "http://" + demo.forward("service/shop-mall", 80)
 	})
 
@@ -48,7 +49,7 @@ var _ = Describe("The demo", Ordered, func() {
 
 	It("serves a product through the Service, and caches it for 300 to 360 s", func() {
 		started := time.Now()
-		Expect(demo.fetch("http://shop-mall/api/products/1001")).To(MatchJSON(`{"id": 1001, "name": "phone case", "priceCents": 2900}`))
+		Expect(demo.awaitCached("shop-mall", "1001")).To(MatchJSON(`{"id": 1001, "name": "phone case", "priceCents": 2900}`))
 		ttl := demo.ttl("product:1001")
 		Expect(ttl).To(And(BeNumerically(">=", 299-time.Since(started).Seconds()), BeNumerically("<=", 360)))
 	})

@@ -76,3 +76,16 @@ func bigHash(key string) []string {
 func (n namespace) fetch(url string) (string, error) {
 	return n.try("", "exec", "deploy/redis", "--", "timeout", "10", "wget", "-qO-", url)
 }
+
+// awaitCached reads a product through a mall's Service until Redis holds it. One read may not do: for a second
+// after a late connection or a slow reply, the mall rightly answers from its database alone.
+func (n namespace) awaitCached(service, id string, redisFlags ...string) (product string) {
+	GinkgoHelper()
+	Eventually(func(g Gomega) {
+		var err error
+		product, err = n.fetch("http://" + service + "/api/products/" + id)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(n.redis(append(redisFlags, "EXISTS", "product:"+id)...)).To(Equal("1"))
+	}).Should(Succeed())
+	return product
+}

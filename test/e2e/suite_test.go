@@ -6,6 +6,7 @@ package e2e_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -39,6 +40,11 @@ var _ = JustAfterEach(func() {
 			{"logs", "-n", operatorNamespace, "deploy/cacheguard-manager", "--tail", "30"},
 		} {
 			output, _ := try("", "kubectl", evidence...)
+			GinkgoWriter.Println(output)
+		}
+		namespaces, _ := try("", "kubectl", "get", "namespaces", "-o", "jsonpath={.items[*].metadata.name}")
+		for name := range strings.FieldsSeq(namespaces) {
+			output, _ := namespace(name).try("", "logs", "-l", "app.kubernetes.io/name=mall", "--prefix", "--tail", "30")
 			GinkgoWriter.Println(output)
 		}
 	}

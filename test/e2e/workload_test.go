@@ -34,9 +34,21 @@ var _ = Describe("A guard's mall", func() {
 		for i, name := range names {
 			ns.await("Ready", name)
 			service := ns.field(fmt.Sprintf("{.items[?(@.metadata.ownerReferences[0].name==%q)].metadata.name}", name), "services")
-			Eventually(func() (string, error) { return ns.fetch("http://" + service + "/api/products/1001") }).Should(ContainSubstring("phone case"))
-			Eventually(func() string { return ns.redis("-n", fmt.Sprint(i), "EXISTS", "product:1001") }).Should(Equal("1"))
+			Expect(ns.awaitCached(service, "1001", "-n", fmt.Sprint(i))).To(ContainSubstring("phone case"))
 		}
+	})
+
+	It("serves before its Redis exists, and caches once it does", func() {
+		ns.kubectl("scale", "deploy/redis", "--replicas=0")
+		Eventually(ns.field).WithArguments("{.items[*].metadata.name}", "pods").Should(BeEmpty())
+		ns.apply(shopManifest("shop", "", ""))
+		ns.await("WorkloadReady", "shop")
+		Expect(get("http://" + ns.forward("service/shop-mall", 80) + "/api/products/1001").Body).To(ContainSubstring("phone case"))
+
+		ns.kubectl("scale", "deploy/redis", "--replicas=1")
+		ns.rolledOut("redis")
+		Expect(ns.awaitCached("shop-mall", "1001")).To(ContainSubstring("phone case"))
+		ns.await("Ready", "shop")
 	})
 
 	It("recovers unaided, as scans do, when the password changes", func() {
@@ -48,10 +60,7 @@ var _ = Describe("A guard's mall", func() {
 		ns.redis("-a", "first-password", "CONFIG", "SET", "requirepass", "second-password")
 		ns.redis("-a", "second-password", "CLIENT", "KILL", "TYPE", "normal")
 		ns.secret("redis-auth", map[string]string{"password": "second-password"})
-		Eventually(func(g Gomega) {
-			g.Expect(ns.fetch("http://shop-mall/api/products/1003")).To(ContainSubstring("cable"))
-			g.Expect(ns.redis("-a", "second-password", "EXISTS", "product:1003")).To(Equal("1"))
-		}).Should(Succeed())
+		Expect(ns.awaitCached("shop-mall", "1003", "-a", "second-password")).To(ContainSubstring("cable"))
 		ns.await("Ready", "shop")
 		Expect(ns.rescan("shop").Complete).To(BeTrue())
 
