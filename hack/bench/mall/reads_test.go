@@ -15,7 +15,7 @@ import (
 const (
 	catalogue = 100_000
 	anyID     = "/api/products/{n}"
-	// flushSeconds is how often the mall writes views to the database.
+	// flushSeconds is how often the mall writes views to the database, and so how long a round of reads lasts.
 	flushSeconds = 5
 )
 
@@ -25,7 +25,7 @@ func BenchmarkMallReads(b *testing.B) {
 	compare := func(b *testing.B, name string, l load, ours func() measure.Sample) measure.Sample {
 		contenders := []func() measure.Sample{ours}
 		for _, url := range urls {
-			contenders = append(contenders, l.against(b, url, 2))
+			contenders = append(contenders, l.against(b, url, flushSeconds))
 		}
 		m := measure.Medians(contenders...)
 		table.Ratio(name, "/s", m[0]["rate"], "a constant", m[1]["rate"], measure.AtLeast(0.9))
@@ -34,16 +34,16 @@ func BenchmarkMallReads(b *testing.B) {
 		table.Ratio("", "/s", m[0]["rate"], peers.GoRedisCache, m[4]["rate"], measure.Target{})
 		return m[0]
 	}
-	counting := func(b *testing.B, l load, seconds int) measure.Sample {
+	counting := func(b *testing.B, l load) measure.Sample {
 		before := s.commands()
-		sample := l.send(b, s.url, seconds)
+		sample := l.send(b, s.url, flushSeconds)
 		sample["commands"] = (s.commands() - before) / sample["requests"]
 		return sample
 	}
 
 	b.Run("hot", func(b *testing.B) {
 		l := load{path: "/api/products/1"}
-		ours := compare(b, "One hot product", l, func() measure.Sample { return counting(b, l, 2) })
+		ours := compare(b, "One hot product", l, func() measure.Sample { return counting(b, l) })
 		table.Figure("Redis commands per hot read", "", ours["commands"], measure.AtMost(0.01))
 	})
 	b.Run("zipf", func(b *testing.B) {
@@ -52,7 +52,7 @@ func BenchmarkMallReads(b *testing.B) {
 		ours := compare(b, "A Zipf mix of 100,000", l, func() measure.Sample {
 			defer s.awaitViews()
 			l.send(b, s.url, flushSeconds) // So that the round pays for one whole flush.
-			return counting(b, l, flushSeconds)
+			return counting(b, l)
 		})
 		table.Figure("Redis commands per read of the mix", "", ours["commands"], measure.Target{})
 	})

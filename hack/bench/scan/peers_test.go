@@ -35,11 +35,11 @@ func redisCLI(b *testing.B, k keyspace, args ...string) func() measure.Sample {
 }
 
 // exporter is a contender that scrapes redis_exporter, which sums the memory of groups of keys in a script.
-func exporter(b *testing.B, k keyspace) func() measure.Sample {
+func exporter(b *testing.B, k keyspace, batch int) func() measure.Sample {
 	const name = "prometheus-redis-exporter"
 	addr := fixture.Loopback(fixture.FreePort(b))
 	process := fixture.Start(b, exec.Command(fixture.Tool(b, name, name), "--redis.addr", k.addr, "--web.listen-address", addr,
-		"--check-key-groups", "^(app):", "--check-keys-batch-size", "1000"))
+		"--check-key-groups", "^(app):", "--check-keys-batch-size", strconv.Itoa(batch)))
 	awaitPage(process, "http://"+addr+"/health")
 	return func() measure.Sample {
 		return k.observe(b, func() (keys int64) {

@@ -1,7 +1,9 @@
 package scan
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,10 +32,12 @@ func BenchmarkScanUnpaced(b *testing.B) {
 
 	b.Run("Sizes", func(b *testing.B) {
 		table := measure.NewTable(b, fmt.Sprintf("Sizes of %s, unpaced", k))
-		ours, theirs := race(b, onePrefix, redisCLI(b, k, "--memkeys", "--count", "1000"), exporter(b, k))
+		ours, theirs := race(b, onePrefix, redisCLI(b, k, "--memkeys", "--count", "1000"),
+			exporter(b, k, 100), exporter(b, k, 300), exporter(b, k, 1000), exporter(b, k, 10_000))
+		cheapest := slices.MinFunc(theirs[1:], func(x, y measure.Sample) int { return cmp.Compare(x[redisMicros], y[redisMicros]) })
 		for i, s := range scanners {
 			table.Speedup(fmt.Sprint("Sizes, ", s), "s", ours[i][seconds], memkeys, theirs[0][seconds], measure.AtLeast(2.5))
-			table.Ratio(fmt.Sprint("Redis CPU per key, ", s), "µs", ours[i][redisMicros], "redis_exporter", theirs[1][redisMicros], measure.AtMost(0.5))
+			table.Ratio(fmt.Sprint("Redis CPU per key, ", s), "µs", ours[i][redisMicros], "redis_exporter", cheapest[redisMicros], measure.AtMost(0.5))
 			table.Figure(fmt.Sprint("Redis's main thread busy, ", s), "%", ours[i][busyPercent], measure.Target{})
 		}
 	})
