@@ -72,6 +72,7 @@ var _ = Describe("The API", Ordered, ContinueOnFailure, func() {
 		Entry(nil, "GET", "/api/products/lamp", ``, 400, "whole number, not lamp"),
 		Entry(nil, "GET", "/api/products/7/stock", ``, 404, "no product 7"),
 		Entry(nil, "GET", "/api/products?limit=101", ``, 400, "limit must be"),
+		Entry(nil, "GET", "/api/products?ids=1&limit=1", ``, 400, "cannot be given with"),
 		Entry(nil, "GET", "/api/products?ids=1,x", ``, 400, "ids"),
 		Entry(nil, "GET", "/api/products?ids="+strings.Repeat("1,", 100)+"1", ``, 400, "at most 100"),
 		Entry(nil, "PUT", "/api/session/cart/1001", `{"qty": 0}`, 400, "qty must be"),

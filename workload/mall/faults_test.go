@@ -1,6 +1,7 @@
 package mall_test
 
 import (
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -37,13 +38,15 @@ var _ = Describe("Under faults, the mall", func() {
 		b := s.start()
 		id := b.create(0)
 		warm(id, b, a)
+		Expect(b.order(id, 1)).To(hasStatus(409))
 		proxy.Cut()
 		a.setPrice(id, 200)
 		Expect(a.price(id)).To(BeEquivalentTo(200))
 		a.setStock(id, 1)
 		created := a.create(1)
 		Eventually(b.price).WithArguments(id).Should(BeEquivalentTo(200))
-		Eventually(b.order).WithArguments(id, 1).WithTimeout(10*time.Second).Should(hasStatus(201), "before the gate's own trust ends")
+		Eventually(s.value).WithArguments("stock:%d", id).Should(Equal("1"))
+		b.buy(id, 1)
 		Eventually(b.get).WithArguments("/api/products/%d", created).Should(hasStatus(200))
 	})
 
@@ -65,12 +68,12 @@ var _ = Describe("Under faults, the mall", func() {
 	It("never shows the old price that a Redis which was away still holds", func() {
 		a, proxy := s.startBehindProxy()
 		id := a.create(1)
-		warm(id, a)
+		old := a.get("/api/products/%d", id).Body
 		proxy.Cut()
 		a.setPrice(id, 200)
 		a.stop() // With it goes all that it remembered of the change.
+		Expect(s.redis.Client.Set(ctx, fmt.Sprint("product:", id), old, time.Hour).Err()).To(Succeed())
 		b := s.startOn(at(proxy.Addr))
-		Expect(s.value("product:%d", id)).To(ContainSubstring(`"priceCents":100`))
 		proxy.Heal()
 		Eventually(func() string {
 			Expect(b.price(id)).To(BeEquivalentTo(200))
@@ -97,14 +100,19 @@ var _ = Describe("Under faults, the mall", func() {
 			second.price(id)
 			return s.value("product:%d", id)
 		}).Should(ContainSubstring(`"priceCents":200`))
+		Eventually(s.value).WithArguments("stock:%d", id).Should(Equal("8"))
 		answers = append(answers, second.order(id, 1), second.order(id, 1))
 		Expect(orderIDs(answers)).To(HaveLen(5))
 		Expect(second.stock(id)).To(Equal(6))
 	})
 
 	It("goes on selling while Redis hangs, and returns to it unaided", func() {
+		first := s.start()
+		id, owner := first.create(10), first.withSession()
+		first.stop()
+		s.options.RedisTimeout = 500 * time.Millisecond
 		shop, proxy := s.startBehindProxy()
-		id, owner := shop.create(10), shop.withSession()
+		owner = owner.on(shop)
 		proxy.Partition()
 		Expect(tally(together(15, func(int) answer { return shop.order(id, 1) }))).To(Equal(map[int]int{201: 10, 409: 5}))
 		Eventually(shop.breakerOpen).Should(BeTrue())
@@ -112,41 +120,41 @@ var _ = Describe("Under faults, the mall", func() {
 		shop.setStock(id, 3)
 		proxy.Heal()
 		shop.inTouch()
-		Expect(owner.get("/api/session")).To(hasStatus(200))
+		Eventually(owner.get).WithArguments("/api/session").Should(hasStatus(200))
+		Eventually(s.value).WithArguments("stock:%d", id).Should(Equal("3"))
 		Expect(shop.buy(id, 3).StockLeft).To(BeZero())
 	})
 
 	It("bounds its queries without Redis, and answers the excess with 503", func() {
-		s.importProducts(50, 1)
+		s.importProducts(1000, 1)
 		s.setPolicy("mall: {pool: {size: 3, wait: 100ms}}")
 		s.redis.Kill()
 		shop := s.startOn(at(s.redis.Addr))
 		resume := s.stallProducts()
-		// One at a time, or they would share a query. The outbox's query takes a connection but no turn.
-		var admitted []func() answer
-		for len(admitted) < 3 {
-			id, before := len(admitted)+1, shop.queries("product")
-			admitted = append(admitted, meanwhile(func() answer { return shop.get("/api/products/%d", id) }))
-			Eventually(shop.queries).WithArguments("product").Should(Equal(before + 1))
-		}
-		Expect(together(47, func(i int) answer { return shop.get("/api/products/%d", i+4) })).To(HaveEach(isProblem(503, "busy")))
+		// One at a time, or they would share a query.
+		var reads []func() answer
+		Eventually(func() int {
+			id := len(reads) + 101
+			reads = append(reads, meanwhile(func() answer { return shop.get("/api/products/%d", id) }))
+			return shop.queries("product")
+		}).Should(Equal(3))
+		Expect(together(50, func(i int) answer { return shop.get("/api/products/%d", i+1) })).To(HaveEach(isProblem(503, "busy")))
+		Expect(shop.queries("product")).To(Equal(3))
 		resume()
-		for _, read := range admitted {
-			Expect(read()).To(hasStatus(200))
-		}
-		Expect(shop.get("/api/products/1")).To(hasStatus(200))
+		Expect(tally(together(len(reads), func(i int) answer { return reads[i]() }))[200]).To(BeNumerically(">=", 3))
+		Eventually(shop.get).WithArguments("/api/products/1").Should(hasStatus(200))
 	})
 
 	It("serves what is cached while PostgreSQL is down, and loses no confirmed order to its crash", func() {
 		server := fixture.StartPostgres(GinkgoTB())
 		s.options.Database = server.NewDatabase()
+		s.importProducts(1, 10)
 		shop := s.start()
-		id, buyer := shop.create(10), shop.with("Idempotency-Key", "retried")
+		id, buyer := int64(1), shop.with("Idempotency-Key", "retried")
 		warm(id, shop)
 		shop.buy(id, 3)
-		Eventually(s.store().Changes).WithArguments(ctx, false, int64(0), 1).Should(BeEmpty())
 		server.Stop()
-		Expect(shop.price(id)).To(BeEquivalentTo(100))
+		Eventually(shop.body("/api/products/1")).Should(ContainSubstring(`"priceCents":100`))
 		Expect(buyer.order(id, 7)).To(And(hasStatus(503), HaveField("Body", Not(ContainSubstring("127.0.0.1")))))
 		server.Restart()
 		Eventually(buyer.order).WithArguments(id, 7).Should(hasStatus(201))

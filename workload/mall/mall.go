@@ -51,6 +51,9 @@ type Options struct {
 	Demo bool
 	// PayWithin is how long an order may stay unpaid.
 	PayWithin time.Duration
+	// RedisTimeout is how long a step waits for Redis before it does without. The breaker opens after twice
+	// that. Default: 1s.
+	RedisTimeout time.Duration
 	// Registerer receives the metrics. Nil: none.
 	Registerer prometheus.Registerer
 	Logger     *slog.Logger
@@ -66,16 +69,19 @@ type Mall struct {
 	events  *queue.Stream
 	stop    context.CancelFunc
 	upkeep  sync.WaitGroup
+	// lastPush is how long Close waits for Redis.
+	lastPush time.Duration
 }
 
 // Start opens the database and starts the background work. Redis may be down. ctx bounds only the start.
 func Start(ctx context.Context, options Options) (*Mall, error) {
 	options.Logger, options.PayWithin = cmp.Or(options.Logger, slog.Default()), cmp.Or(options.PayWithin, DefaultPayWithin)
+	options.RedisTimeout = cmp.Or(options.RedisTimeout, time.Second)
 	db, err := openStore(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	m := &Mall{}
+	m := &Mall{lastPush: 2 * options.RedisTimeout}
 	options.Redis.AddHook(&m.breaker)
 	if err := m.assemble(db, options); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -122,7 +128,7 @@ func (m *Mall) assemble(db *store.Store, o Options) (err error) {
 		return err
 	}
 	products, err := catalog.New(o.Redis, catalog.Config{
-		Source: db, Prefix: catalog.Prefix, FilterKey: catalog.FilterKey,
+		Source: db, Prefix: catalog.Prefix, FilterKey: catalog.FilterKey, RedisTimeout: o.RedisTimeout,
 		// The filter's first build starts at once, and should not be one of the wrong size.
 		Bloom: o.Policy.Current().Bloom(catalog.Prefix), Registerer: o.Registerer, Logger: o.Logger,
 	})
@@ -130,17 +136,23 @@ func (m *Mall) assemble(db *store.Store, o Options) (err error) {
 		return err
 	}
 	if err := o.Policy.OnChange(func(p *policy.Policy) error {
-		return errors.Join(limiter.Update(p.Limit()), products.SetOptions(p.Cache(catalog.Prefix), p.Bloom(catalog.Prefix)))
+		limits := p.Limit()
+		limits.Timeout = o.RedisTimeout
+		return errors.Join(limiter.Update(limits), products.SetOptions(p.Cache(catalog.Prefix), p.Bloom(catalog.Prefix)))
 	}); err != nil {
 		products.Close()
 		return err
 	}
-	gate, locker := stock.NewGate(o.Redis, "stock:"), lock.New(o.Redis, lock.Options{Lease: lease, Registerer: o.Registerer})
-	editor, board := catalog.NewEditor(o.Redis, db, products, gate, &m.breaker), sales.New(o.Redis, db, locker, m.events)
+	gate, locker := stock.NewGate(o.Redis, "stock:"), lock.New(o.Redis, lock.Options{Lease: lease, Timeout: o.RedisTimeout, Registerer: o.Registerer})
+	editor := catalog.NewEditor(catalog.EditorOptions{
+		Store: db, Redis: o.Redis, Catalog: products, Gate: gate, Breaker: &m.breaker, Timeout: 2 * o.RedisTimeout,
+	})
+	board := sales.New(o.Redis, db, locker, m.events)
 	m.parts = web.Options{
 		Store: db, Catalog: products, Editor: editor, Sales: board, Limiter: limiter,
 		Desk: orders.NewDesk(orders.Options{
-			Store: db, Redis: o.Redis, Gate: gate, Locker: locker, PayWithin: o.PayWithin, Sold: board.Publish, Restocked: editor.Restocked,
+			Store: db, Redis: o.Redis, Gate: gate, Locker: locker, RedisTimeout: o.RedisTimeout,
+			PayWithin: o.PayWithin, Sold: board.Publish, Restocked: editor.Restocked,
 		}),
 		Sessions: session.New(o.Redis, time.Now), Traffic: traffic.New(o.Redis, db, locker),
 		AdminToken: o.AdminToken, Demo: o.Demo, Registerer: o.Registerer, Logger: o.Logger,
@@ -154,7 +166,8 @@ func (m *Mall) Close() error {
 	m.parts.Desk.Wait()
 	m.stop()
 	m.upkeep.Wait()
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	// Views need no Redis that has caught up, and stopping a relay in mid-call opens the breaker.
+	ctx, cancel := context.WithTimeout(breaker.Bypass(context.Background()), m.lastPush)
 	defer cancel()
 	if err := m.parts.Traffic.Push(ctx); err != nil {
 		m.parts.Logger.Warn("The last views are lost", "error", err)

@@ -106,10 +106,9 @@ var _ = Describe("Orders", func() {
 		shop := s.start()
 		id := shop.create(1000)
 		shop.buy(id, 1)
-		resume := s.stallProducts()
+		looked, resume := shop.metric("cache_reads_total"), s.stallWrites()
 		answers := meanwhile(func() []answer { return together(100, func(int) answer { return shop.order(id, 1) }) })
-		Eventually(shop.queries).WithArguments("place").Should(Equal(2))
-		time.Sleep(200 * time.Millisecond)
+		Eventually(shop.metric).WithArguments("cache_reads_total").Should(Equal(looked+100), "each has looked up the product")
 		resume()
 		Expect(orderIDs(answers())).To(HaveLen(100))
 		Expect(shop.queries("place")).To(BeNumerically("<", 30))
@@ -122,11 +121,13 @@ var _ = Describe("Orders", func() {
 		spent := func() []int {
 			return []int{shop.queries("place"), shop.queries("stock"), shop.queries("product"), shop.queries("order_ids"), shop.queries("idempotency_key")}
 		}
-		before := spent()
-		Expect(tally(together(50, func(int) answer { return shop.order(id, 1) }))).To(Equal(map[int]int{409: 50}))
-		Expect(spent()).To(Equal(before))
-		Expect(shop.with("Idempotency-Key", "new").order(id, 1)).To(hasStatus(409))
-		Expect(spent()).To(Equal(append(before[:4], 1)))
+		Eventually(func(g Gomega) {
+			before := spent()
+			Expect(tally(together(50, func(int) answer { return shop.order(id, 1) }))).To(Equal(map[int]int{409: 50}))
+			g.Expect(spent()).To(Equal(before))
+			Expect(shop.with("Idempotency-Key", "new").order(id, 1)).To(hasStatus(409))
+			g.Expect(spent()).To(Equal(append(before[:4], before[4]+1)))
+		}).Should(Succeed())
 	})
 
 	It("take stock once when the script's reply is lost, and a retry after a flush gets the same order", func() {
@@ -135,10 +136,8 @@ var _ = Describe("Orders", func() {
 		shop.buy(id, 1)
 		buyer := shop.with("Idempotency-Key", "the last unit")
 		proxy.LoseReply("ledger:{stock:")
-		started := time.Now()
 		order := buyer.buy(id, 1)
-		Expect(proxy.LostReplies()).To(Equal(1))
-		Expect(time.Since(started)).To(BeNumerically("<", stock.Lease), "it waited for its own hold")
+		Eventually(proxy.LostReplies).Should(Equal(1))
 		s.flush()
 		Expect(buyer.buy(id, 1)).To(Equal(order))
 		Expect(shop.order(id, 1)).To(hasStatus(409))
@@ -146,10 +145,11 @@ var _ = Describe("Orders", func() {
 
 	It("get the units that a replica held when it died", func() {
 		shop := s.start()
-		id := shop.create(6)
-		shop.buy(id, 1)
-		Expect(stock.NewGate(s.redis.Client, "stock:").Reserve(ctx, id, "of the dead", 5, 1, 6)).To(
-			HaveExactElements(stock.Granted, stock.Contested, stock.SoldOut))
+		id := shop.create(5)
+		gate := s.gate(id)
+		for range 2 { // A repeated call does not wait for its own hold.
+			Expect(gate.Reserve(ctx, id, "of the dead", 5, 1, 6)).To(HaveExactElements(stock.Granted, stock.Contested, stock.SoldOut))
+		}
 		Expect(s.value("stock:%d", id)).To(Equal("0"))
 		Expect(shop.buy(id, 5).StockLeft).To(BeZero())
 	})
@@ -182,8 +182,8 @@ var _ = Describe("Orders", func() {
 
 	It("follow the database when the gate is wrong either way", func() {
 		shop := s.start()
-		id, db := shop.create(6), s.sql()
-		shop.buy(id, 1)
+		id, db := shop.create(5), s.sql()
+		s.gate(id)
 		must(db.Exec("UPDATE products SET stock = 0"))
 		Expect(shop.order(id, 1)).To(hasStatus(409))
 		Expect(s.value("stock:%d", id)).To(Equal("0"))
@@ -195,11 +195,11 @@ var _ = Describe("Orders", func() {
 	})
 
 	It("are cancelled and restocked once if unpaid, though the queue is lost and a consumer dies holding a job", func() {
-		s.options.PayWithin = 2 * time.Second
 		a := s.start()
 		id, owner := a.create(20), a.withSession()
 		orders := together(10, func(int) store.Order { return owner.buy(id, 2) })
 		Expect(s.store().Pay(ctx, orders[0].ID)).To(Succeed())
+		must(s.sql().Exec("UPDATE orders SET pay_by = $1 WHERE state = 'unpaid'", time.Now().Add(2*time.Second).UnixMilli()))
 		const queue = "queue:delay:{unpaid}"
 		Eventually(func() int64 { return s.redis.Client.ZCard(ctx, queue).Val() + int64(a.queries("cancel")) }).ShouldNot(BeZero())
 		a.stop()

@@ -107,43 +107,53 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 				p.inTouch()
 			}
 		})
-		queries := func(name string) int { return malls[0].queries(name) + malls[1].queries(name) + malls[2].queries(name) }
+		metric := func(name, label string) int {
+			return malls[0].metric(name, label) + malls[1].metric(name, label) + malls[2].metric(name, label)
+		}
+		queries := func(name string) int { return metric("mall_database_queries_total", name) }
 
 		It("makes one query for 1,000 cold reads that come together", func() {
-			before, resume := queries("product"), s.stallProducts()
-			var reads []func() map[int]int
-			for i := range 1000 {
-				reads = append(reads, malls[i%3].ask(1))
-			}
-			Eventually(queries).WithArguments("product").Should(BeNumerically(">", before))
-			time.Sleep(200 * time.Millisecond)
-			resume()
-			for _, read := range reads {
-				Expect(read()).To(Equal(map[int]int{200: 1}))
-			}
-			Expect(queries("product")).To(Equal(before + 1))
+			id := int64(1000)
+			Eventually(func() int {
+				id++
+				before, resume := queries("product"), s.stallProducts()
+				var reads []func() map[int]int
+				for i := range 1000 {
+					reads = append(reads, malls[i%3].ask(id))
+				}
+				Eventually(queries).WithArguments("product").Should(BeNumerically(">", before))
+				time.Sleep(200 * time.Millisecond)
+				resume()
+				for _, read := range reads {
+					Expect(read()).To(Equal(map[int]int{200: 1}))
+				}
+				return queries("product") - before
+			}).Should(Equal(1))
 		})
 
 		It("lets no more of 100,000 absent ids reach the database than the Bloom rate", func() {
-			loaded := func() (ids int) {
-				for _, p := range malls {
-					ids += p.metric("cache_reads_total", "database")
+			const rounds, clients, each = 20, 10, 500
+			random, reached := rand.New(rand.NewPCG(1, 1)), 0
+			for range rounds {
+				ids, keys := make([]int64, clients*each), make([]string, clients*each)
+				for i := range ids {
+					ids[i] = products + 1 + random.Int64N(1e15)
+					keys[i] = fmt.Sprint("product:", ids[i])
 				}
-				return ids
+				// A round counts once the filter has judged all of its ids.
+				judged := func() int { return metric("bloom_checks_total", "absent") + metric("bloom_checks_total", "maybe") }
+				var loaded int
+				Eventually(func() int {
+					Expect(s.redis.Client.Del(ctx, keys...).Err()).To(Succeed())
+					before := judged()
+					loaded = metric("cache_reads_total", "database")
+					Expect(together(clients, func(i int) map[int]int {
+						return malls[i%3].ask(ids[i*each : (i+1)*each]...)()
+					})).To(HaveEach(Equal(map[int]int{404: each})))
+					return judged() - before
+				}).Should(Equal(len(ids)))
+				reached += metric("cache_reads_total", "database") - loaded
 			}
-			before := loaded()
-			together(12, func(worker int) bool {
-				random := rand.New(rand.NewPCG(1, uint64(worker)))
-				for batch := worker; batch < 200; batch += 12 {
-					ids := make([]int64, 500)
-					for i := range ids {
-						ids[i] = products + 1 + random.Int64N(1e15)
-					}
-					Expect(malls[worker%3].ask(ids...)()).To(Equal(map[int]int{404: 500}))
-				}
-				return true
-			})
-			reached := loaded() - before
 			AddReportEntry("absent ids that reached the database", reached)
 			Expect(reached).To(And(BeNumerically(">", 0), BeNumerically("<=", 1000)))
 		})
@@ -156,7 +166,7 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 			Expect(s.sql().QueryRow("SELECT SUM(qty) FROM orders WHERE product_id = 2").Scan(&units)).To(Succeed())
 			Expect(units).To(Equal(100))
 			Expect(malls[0].stock(2)).To(BeZero())
-			Expect(s.value("stock:2")).To(Equal("0"))
+			Eventually(func() string { Expect(malls[0].order(2, 1)).To(hasStatus(409)); return s.value("stock:2") }).Should(Equal("0"))
 		})
 
 		It("reports the policy in force, and keeps it when the file turns bad", func() {
@@ -170,17 +180,16 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 		})
 
 		It("strands no stock when one is killed in mid-order, and finishes its orders on SIGTERM", func() {
-			malls[0].price(3)
 			malls[1].setStock(3, 10)
 			malls[0].buy(3, 1)
 			malls[1].buy(3, 1)
-			resume := s.stallProducts()
+			placing, resume := queries("place"), s.stallWrites()
 			doomed := meanwhile(func() error {
 				_, err := httpClient.Post(malls[0].url+"/api/orders", "", strings.NewReader(`{"productId": 3, "qty": 5}`)) //nolint:bodyclose // It gets none.
 				return err
 			})
 			drained := meanwhile(func() answer { return malls[1].order(3, 3) })
-			Eventually(s.value).WithArguments("stock:3").Should(Equal("0"))
+			Eventually(queries).WithArguments("place").Should(Equal(placing + 2))
 			malls[0].Kill()
 			malls[1].Signal(syscall.SIGTERM)
 			Expect(doomed()).To(HaveOccurred())

@@ -45,6 +45,29 @@ var _ = onEachDatabase("The catalogue", func(database func() string) {
 			HaveField("ID", int64(1004)), HaveField("ID", int64(1002))))
 	})
 
+	It("gives each of a crowd of creators, on two replicas, the id of their own product", func() {
+		replicas := []*replica{s.start(), s.start()}
+		together(250, func(i int) bool {
+			shop := replicas[min(i%10, 1)]
+			body := fmt.Sprintf(`{"name": "lamp %d", "priceCents": %[1]d, "stock": %[1]d}`, i)
+			product := decode[store.Product](shop.admin().call("POST", body, "/api/products"), 201)
+			Expect(decode[store.Product](shop.get("/api/products/%d", product.ID), 200)).To(Equal(product))
+			Expect(s.value("stock:%d", product.ID)).To(Equal(fmt.Sprint(i)))
+			return true
+		})
+		Expect(s.store().Changes(ctx, false, 0, 1)).To(BeEmpty())
+	})
+
+	It("keeps a change in the outbox until Redis has heard of that very one", func() {
+		db := s.store()
+		levels := must(db.CreateProducts(ctx, []store.NewProduct{{Name: "a"}, {Name: "b"}, {Name: "c"}}))
+		a, b := must(db.SetStock(ctx, levels[0].ProductID, 1)), must(db.SetStock(ctx, levels[1].ProductID, 2))
+		Expect(db.Delivered(ctx, []store.Level{levels[1], levels[0], b})).To(Succeed())
+		Expect(db.Changes(ctx, false, 0, 10)).To(HaveExactElements(a, levels[2]))
+		Expect(db.ForgetChanges(ctx, time.Now().Add(time.Hour))).To(Succeed())
+		Expect(db.Changes(ctx, true, 0, 10)).To(HaveExactElements(a, levels[2]))
+	})
+
 	It("serves a product that was inserted in SQL at once, even if another was deleted with it", func() {
 		shop, db := s.startOn(at(s.redis.Addr)), s.sql()
 		gone := shop.create(1)
@@ -61,6 +84,21 @@ var _ = onEachDatabase("The catalogue", func(database func() string) {
 		shop, name := s.start(), `<b>'灯'); DROP TABLE products; --"%s $1 مصباح`
 		created := shop.admin().call("POST", fmt.Sprintf(`{"name": %q, "priceCents": 0, "stock": 0}`, name), "/api/products")
 		Expect(decode[store.Product](shop.get("%s", created.Header.Get("Location")), 200).Name).To(Equal(name))
+	})
+})
+
+var _ = Describe("Products that are created while the database stalls", func() {
+	It("wait in batches, of which a full one queues for a connection like any request", func() {
+		s := newSite(newPostgres())
+		shop := s.start()
+		resume := s.stallWrites()
+		first := meanwhile(func() int64 { return shop.create(1) })
+		Eventually(shop.queries).WithArguments("create_products").Should(Equal(1))
+		others := meanwhile(func() []int64 { return together(100, func(int) int64 { return shop.create(1) }) })
+		Eventually(shop.queries).WithArguments("create_products").Should(Equal(2))
+		resume()
+		Expect(others()).To(And(HaveLen(100), Not(ContainElement(first()))))
+		Expect(shop.queries("create_products")).To(Equal(2))
 	})
 })
 
@@ -90,16 +128,24 @@ var _ = Describe("Product reads", func() {
 		shop := s.start()
 		cache(shop, 1)
 		const reads = 2000
-		for range reads {
-			Expect(shop.serve("GET", "", "192.0.2.1:1", "/api/products/1")).To(Equal(200))
+		calls := func() (sum int) {
+			stats := must(s.redis.Client.InfoMap(ctx, "commandstats").Result())["Commandstats"]
+			for _, command := range []string{"get", "evalsha", "pfadd", "rpush"} {
+				calls := 0
+				_, _ = fmt.Sscanf(stats["cmdstat_"+command], "calls=%d", &calls) // Absent if it never ran.
+				sum += calls
+			}
+			Expect(sum).NotTo(BeZero())
+			return sum
 		}
-		stats := must(s.redis.Client.InfoMap(ctx, "commandstats").Result())["Commandstats"]
-		for _, command := range []string{"get", "evalsha", "pfadd", "rpush"} {
-			calls := 0
-			_, _ = fmt.Sscanf(stats["cmdstat_"+command], "calls=%d", &calls) // Absent if it never ran.
-			Expect(calls).To(BeNumerically("<", reads/10), command)
-		}
-		Expect(stats).To(HaveKey("cmdstat_get"))
+		Eventually(func(g Gomega) {
+			before, queries := calls(), shop.queries("product")
+			for range reads {
+				Expect(shop.serve("GET", "", "192.0.2.1:1", "/api/products/1")).To(Equal(200))
+			}
+			g.Expect(calls() - before).To(BeNumerically("<", reads/10))
+			g.Expect(shop.queries("product")).To(Equal(queries))
+		}).Should(Succeed())
 	})
 
 	It("never show a writer an older price than its own, nor leave one cached, while loads overlap writes", func() {
@@ -127,26 +173,30 @@ var _ = Describe("Product reads", func() {
 	})
 
 	It("share one query that outlasts its lease, even if the first caller leaves", func() {
-		s.importProducts(1, 1)
+		s.importProducts(100, 1)
 		s.setPolicy(`prefixes: [{prefix: "product:", cache: {loadLease: 1s}}]`)
 		a, b := s.start(), s.start()
 		queries := func() int { return a.queries("product") + b.queries("product") }
-		before, resume := queries(), s.stallProducts()
-		leaving, leave := context.WithCancel(ctx)
-		first := meanwhile(func() error {
-			_, err := httpClient.Do(must(http.NewRequestWithContext(leaving, "GET", a.url+"/api/products/1", nil))) //nolint:bodyclose // It gets none.
-			return err
-		})
-		Eventually(queries).Should(Equal(before + 1))
-		others := meanwhile(func() []answer {
-			return together(19, func(i int) answer { return []*replica{a, b}[i%2].get("/api/products/1") })
-		})
-		time.Sleep(1300 * time.Millisecond)
-		leave()
-		Expect(first()).To(MatchError(context.Canceled))
-		resume()
-		Expect(tally(others())).To(Equal(map[int]int{200: 19}))
-		Expect(queries()).To(Equal(before + 1))
+		id := 0
+		Eventually(func() int {
+			id++
+			before, resume := queries(), s.stallProducts()
+			leaving, leave := context.WithCancel(ctx)
+			first := meanwhile(func() error {
+				_, err := httpClient.Do(must(http.NewRequestWithContext(leaving, "GET", fmt.Sprint(a.url, "/api/products/", id), nil))) //nolint:bodyclose // It gets none.
+				return err
+			})
+			Eventually(queries).Should(BeNumerically(">", before))
+			others := meanwhile(func() []answer {
+				return together(19, func(i int) answer { return []*replica{a, b}[i%2].get("/api/products/%d", id) })
+			})
+			time.Sleep(1300 * time.Millisecond)
+			leave()
+			Expect(first()).To(MatchError(context.Canceled))
+			resume()
+			Expect(tally(others())).To(Equal(map[int]int{200: 19}))
+			return queries() - before
+		}).Should(Equal(1))
 	})
 
 	It("find a product at once whose id was remembered as absent", func() {

@@ -11,11 +11,13 @@ import (
 	. "github.com/onsi/gomega"
 
 	"cacheguard.dev/cacheguard/api/manifest"
+	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
 	"cacheguard.dev/cacheguard/test/fixture"
 	"cacheguard.dev/cacheguard/workload/lock"
 	"cacheguard.dev/cacheguard/workload/mall/sales"
 	"cacheguard.dev/cacheguard/workload/mall/session"
+	"cacheguard.dev/cacheguard/workload/mall/store"
 	"cacheguard.dev/cacheguard/workload/mall/traffic"
 )
 
@@ -47,6 +49,8 @@ var _ = DescribeTable("Every part of the shop works, also after its scripts are 
 	if d.Sentinel != nil {
 		d.Failover()
 		d.Servers = []*fixture.Redis{d.Sentinel.Master}
+		// The second relay from now starts on the new master, and has replayed to it when the third starts.
+		Eventually(shop.queries).WithArguments("outbox").Should(BeNumerically(">=", shop.queries("outbox")+3))
 		shop.inTouch()
 		tour(2)
 	}
@@ -121,14 +125,16 @@ var _ = Describe("Sales figures", func() {
 		shop := s.start()
 		Expect(shop.get("/api/sales/top").Body).To(MatchJSON(`{"items": [{"rank": 1, "productId": 1, "units": 10}]}`))
 		shop.withSession().buy(4, 99)
-		shop.buy(2, 3)
-		shop.buy(3, 20)
-		last := shop.buy(1, 1)
-		const top = `{"items": [{"rank": 1, "productId": 3, "units": 20}, {"rank": 2, "productId": 1, "units": 11}, {"rank": 3, "productId": 2, "units": 3}]}`
-		Eventually(shop.body("/api/sales/top")).Should(MatchJSON(top))
 		latest := func() []sales.Sale {
 			return decode[struct{ Items []sales.Sale }](shop.get("/api/sales/latest"), 200).Items
 		}
+		var last store.Order
+		for i, line := range [][2]int{{2, 3}, {3, 20}, {1, 1}} {
+			last = shop.buy(int64(line[0]), line[1])
+			Eventually(latest).Should(HaveLen(i + 1))
+		}
+		const top = `{"items": [{"rank": 1, "productId": 3, "units": 20}, {"rank": 2, "productId": 1, "units": 11}, {"rank": 3, "productId": 2, "units": 3}]}`
+		Eventually(shop.body("/api/sales/top")).Should(MatchJSON(top))
 		Expect(latest()).To(HaveExactElements(HaveField("OrderID", last.ID), HaveField("Qty", int64(20)), HaveField("Qty", int64(3))))
 
 		By("delivering an event again")
@@ -151,7 +157,7 @@ var _ = onEachDatabase("Views", func(database func() string) {
 		a, proxy := s.startBehindProxy()
 		b := s.start()
 		id, db := a.create(1), s.store()
-		flusher := traffic.New(s.redis.Client, db, lock.New(s.redis.Client, lock.Options{}))
+		flusher := traffic.New(s.redis.Client, db, lock.New(s.redis.Client, lock.Options{Lease: fixture.Patience, Timeout: fixture.Patience}))
 		view := func() {
 			together(5, func(i int) bool {
 				for range 10 {
@@ -170,8 +176,11 @@ var _ = onEachDatabase("Views", func(database func() string) {
 		view()
 		proxy.Heal()
 		a.inTouch()
+		proxy.Cut()
 		view()
-		a.stop()
+		Eventually(a.breakerOpen).Should(BeTrue())
+		proxy.Heal()
+		a.stop() // Before it has put Redis back in use.
 		Eventually(func() string {
 			Expect(flusher.Flush(ctx)).To(Succeed())
 			return b.get("/api/products/%d/views", id).Body
@@ -183,7 +192,7 @@ var _ = onEachDatabase("Views", func(database func() string) {
 })
 
 var _ = Describe("After a busy run", func() {
-	It("every key has a TTL, and the sample policy finds nothing", func() {
+	It("every key has a TTL, and a scan finds nothing, under the sample policy or under no prefixes at all", func() {
 		const products, visitors, sold = 5500, 5500, sales.MaxRank + 100
 		s := newSite(newPostgres())
 		s.importProducts(products, 10)
@@ -209,12 +218,16 @@ var _ = Describe("After a busy run", func() {
 		Eventually(shop.body("/api/sales/top?limit=1")).Should(ContainSubstring(`"units":3`))
 		Expect(s.redis.Client.LLen(ctx, "sales:latest").Result()).To(BeEquivalentTo(sales.MaxLatest))
 
-		spec := must(manifest.Load(s.policy)).Spec
-		spec.Scan.MaxCPUPercent = 100
-		result := must(keyspace.Scan(ctx, at(s.redis.Addr).Settings, spec, keyspace.Options{AllTTLs: true}))
-		Expect(result.Keys).To(BeNumerically(">", products))
-		verdict := keyspace.Judge(result.Report)
-		Expect(verdict.Compliance).To(Equal(keyspace.Compliant), "%s\n%+v", verdict.Message, result.Findings)
+		sample := must(manifest.Load(s.policy)).Spec
+		sample.Scan.MaxCPUPercent, sample.HotKeys = 100, nil
+		bare := sample
+		bare.Prefixes = nil
+		for _, spec := range []v1alpha1.CacheGuardSpec{sample, bare} {
+			result := must(keyspace.Scan(ctx, at(s.redis.Addr).Settings, spec, keyspace.Options{}))
+			Expect(result.Keys).To(BeNumerically(">", 3*sold))
+			verdict := keyspace.Judge(result.Report)
+			Expect(verdict.Compliance).To(Equal(keyspace.Compliant), "%s\n%+v", verdict.Message, result.Findings)
+		}
 		counts := must(s.redis.Client.InfoMap(ctx, "keyspace").Result())["Keyspace"]["db0"]
 		Expect(counts).To(ContainSubstring("expires=%s,", strings.TrimPrefix(strings.Split(counts, ",")[0], "keys=")))
 	})

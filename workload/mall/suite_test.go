@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"cacheguard.dev/cacheguard/internal/redisconn"
 	"cacheguard.dev/cacheguard/test/fixture"
 	"cacheguard.dev/cacheguard/workload/mall"
+	"cacheguard.dev/cacheguard/workload/mall/stock"
 	"cacheguard.dev/cacheguard/workload/mall/store"
 	"cacheguard.dev/cacheguard/workload/policy"
 )
@@ -40,7 +42,9 @@ var _ = BeforeSuite(func() { postgres = fixture.StartPostgres(GinkgoTB()) })
 
 const adminToken = "let-me-in"
 
-// site is a Redis, a database and a policy, on which replicas run.
+// site is a Redis, a database and a policy, on which replicas run. They wait patiently for both servers, so that a
+// machine that stalls is not taken for an outage. But after any stall of a second, their caches rightly read around
+// Redis for a while: a spec that counts queries or looks for a cached key must be ready to try again.
 type site struct {
 	redis   *fixture.Redis
 	options mall.Options
@@ -59,7 +63,7 @@ func onEachDatabase(text string, body func(database func() string)) bool { //nol
 func newSite(database string) *site {
 	s := &site{
 		redis:   fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{}),
-		options: mall.Options{Database: database, AdminToken: adminToken},
+		options: mall.Options{Database: database, AdminToken: adminToken, RedisTimeout: fixture.Patience},
 		policy:  filepath.Join(GinkgoT().TempDir(), "guard.yaml"),
 	}
 	s.setPolicy("")
@@ -69,6 +73,9 @@ func newSite(database string) *site {
 // setPolicy writes a manifest with the given fields of a spec, in YAML's flow style.
 func (s *site) setPolicy(fields string) {
 	const manifest = "apiVersion: cacheguard.dev/v1alpha1\nkind: CacheGuard\nmetadata: {name: shop}\nspec: {redis: {addresses: ['redis:6379']}, %s}\n"
+	if !strings.Contains(fields, "mall:") {
+		fields = "mall: {pool: {wait: 1m}}, " + fields
+	}
 	Expect(os.WriteFile(s.policy, fmt.Appendf(nil, manifest, fields), 0o600)).To(Succeed())
 }
 
@@ -89,7 +96,7 @@ func (s *site) startBehindProxy() (*replica, *fixture.Proxy) {
 }
 
 func at(addrs ...string) redisconn.Target {
-	return redisconn.Target{Settings: redisconn.Settings{Addresses: addrs}}
+	return redisconn.Target{Settings: redisconn.Settings{Addresses: addrs, Timeout: fixture.Patience}}
 }
 
 func (s *site) startOn(target redisconn.Target) *replica {
@@ -156,12 +163,26 @@ func (s *site) importProducts(count, stock int) {
 }
 
 // stallProducts makes every query for products wait until the returned function is called.
-func (s *site) stallProducts() (resume func()) {
+func (s *site) stallProducts() (resume func()) { return s.stall("LOCK TABLE products") }
+
+// stallWrites is stallProducts for changes and orders alone.
+func (s *site) stallWrites() (resume func()) { return s.stall("LOCK TABLE products IN EXCLUSIVE MODE") }
+
+func (s *site) stall(lock string) (resume func()) {
 	tx := must(s.sql().Begin())
-	must(tx.Exec("LOCK TABLE products"))
+	must(tx.Exec(lock))
 	resume = sync.OnceFunc(func() { Expect(tx.Rollback()).To(Succeed()) })
 	DeferCleanup(resume)
 	return resume
+}
+
+// gate returns a stock gate that knows a product's stock.
+func (s *site) gate(id int64) *stock.Gate {
+	GinkgoHelper()
+	gate := stock.NewGate(s.redis.Client, "stock:")
+	Expect(gate.Reserve(ctx, id, "opening", 1)).Error().To(MatchError(stock.ErrStale))
+	Expect(gate.Settle(ctx, "opening", must(s.store().Stock(ctx, id)))).To(Succeed())
+	return gate
 }
 
 // value returns a string from Redis, or "" if there is none.

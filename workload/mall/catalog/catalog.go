@@ -10,6 +10,7 @@ import (
 	"math"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
@@ -43,8 +44,10 @@ type Config struct {
 	Prefix, FilterKey string
 	Cache             cache.Options
 	Bloom             bloom.Options
-	Registerer        prometheus.Registerer
-	Logger            *slog.Logger
+	// RedisTimeout is that of the cache and the filter.
+	RedisTimeout time.Duration
+	Registerer   prometheus.Registerer
+	Logger       *slog.Logger
 }
 
 // Catalog reads products. It is safe for concurrent use.
@@ -60,14 +63,14 @@ func New(client redis.UniversalClient, config Config) (c *Catalog, err error) {
 	c = &Catalog{config: config}
 	c.filter, err = bloom.New(client, bloom.Config[int64]{
 		Key: config.FilterKey, Scan: c.scan, Count: config.Source.ProductsCreated,
-		Options: config.Bloom, Registerer: config.Registerer, Logger: config.Logger,
+		Options: config.Bloom, RedisTimeout: config.RedisTimeout, Registerer: config.Registerer, Logger: config.Logger,
 	})
 	if err != nil {
 		return nil, err
 	}
 	c.cache, err = cache.New(client, cache.Config[int64, Document]{
 		Prefix: config.Prefix, Load: c.load, LoadMany: c.loadMany, Filter: c.filter.MayContain,
-		Options: config.Cache, Registerer: config.Registerer, Logger: config.Logger,
+		Options: config.Cache, RedisTimeout: config.RedisTimeout, Registerer: config.Registerer, Logger: config.Logger,
 	})
 	if err != nil {
 		c.filter.Close()

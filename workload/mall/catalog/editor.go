@@ -12,76 +12,100 @@ import (
 	"cacheguard.dev/cacheguard/workload/mall/store"
 )
 
-// deliveryTimeout bounds the telling of one page of changes to Redis.
-const deliveryTimeout = 2 * time.Second
+// EditorOptions hold what an Editor works with.
+type EditorOptions struct {
+	Store   *store.Store
+	Redis   redis.UniversalClient
+	Catalog *Catalog
+	Gate    *stock.Gate
+	// Breaker is the one on Redis. The editor opens it once Redis has not answered for Timeout.
+	Breaker *breaker.Breaker
+	Timeout time.Duration
+}
 
 // Editor changes products: first in the database, then in Redis. A change that is committed has succeeded,
 // because Relay, on any replica, makes up for whatever Redis missed.
 type Editor struct {
-	client  redis.UniversalClient
-	store   *store.Store
-	catalog *Catalog
-	gate    *stock.Gate
-	breaker *breaker.Breaker
+	options EditorOptions
+	// Creations take turns at one counter anyway, so a shared transaction holds none of them up.
+	creations *batcher[store.NewProduct, created]
+	// These are apart so that no news for Redis waits for the database.
+	tellings, markings *batcher[store.Level, error]
 	// masters identifies the servers that the outbox was last replayed to. Only Relay uses it.
 	masters string
 }
 
-// NewEditor returns an editor that opens and closes the client's breaker. Call Relay regularly.
-func NewEditor(client redis.UniversalClient, db *store.Store, catalog *Catalog, gate *stock.Gate, b *breaker.Breaker) *Editor {
-	return &Editor{client: client, store: db, catalog: catalog, gate: gate, breaker: b}
+type created struct {
+	levels []store.Level
+	err    error
 }
 
-// Create adds a product.
-func (e *Editor) Create(ctx context.Context, name string, priceCents, units int64) (store.Product, error) {
-	level, err := e.store.CreateProduct(ctx, name, priceCents, units)
-	if err == nil && !e.announce(ctx, level) {
+// NewEditor returns an editor. Call Relay regularly.
+func NewEditor(options EditorOptions) *Editor {
+	e, shared := &Editor{options: options}, context.Background() // No one caller may cancel a batch.
+	e.creations = newBatcher(func(products []store.NewProduct) created {
+		levels, err := options.Store.CreateProducts(shared, products)
+		return created{levels, err}
+	})
+	e.tellings = newBatcher(func(levels []store.Level) error { return e.tell(shared, levels) })
+	e.markings = newBatcher(func(levels []store.Level) error { return options.Store.Delivered(shared, levels) })
+	return e
+}
+
+// Create adds a product, and returns its id.
+func (e *Editor) Create(product store.NewProduct) (int64, error) {
+	batch, place := e.creations.do(product)
+	if batch.err != nil {
+		return 0, batch.err
+	}
+	if !e.announce(batch.levels[place]) {
 		// Replicas that still reach Redis deny that the id exists, until one of them has relayed it.
 		time.Sleep(3 * RelayInterval)
 	}
-	return store.Product{ID: level.ProductID, Name: name, PriceCents: priceCents}, err
+	return batch.levels[place].ProductID, nil
 }
 
 // SetPrice changes a product's price.
 func (e *Editor) SetPrice(ctx context.Context, id, priceCents int64) (store.Product, error) {
-	product, level, err := e.store.SetPrice(ctx, id, priceCents)
+	product, level, err := e.options.Store.SetPrice(ctx, id, priceCents)
 	if err == nil {
-		e.announce(ctx, level)
+		e.announce(level)
 	}
 	return product, err
 }
 
 // SetStock changes how many units of a product are for sale.
 func (e *Editor) SetStock(ctx context.Context, id, units int64) error {
-	level, err := e.store.SetStock(ctx, id, units)
+	level, err := e.options.Store.SetStock(ctx, id, units)
 	if err == nil {
-		e.announce(ctx, level)
+		e.announce(level)
 	}
 	return err
 }
 
 // Restocked tells Redis of a level that the store has put in the outbox.
-func (e *Editor) Restocked(ctx context.Context, level store.Level) { e.announce(ctx, level) }
+func (e *Editor) Restocked(level store.Level) { e.announce(level) }
 
 // announce delivers a committed change without waiting for Relay, and says whether Redis took it.
-func (e *Editor) announce(ctx context.Context, level store.Level) bool {
-	return e.deliver(context.WithoutCancel(ctx), []store.Level{level}) == nil
+func (e *Editor) announce(level store.Level) bool {
+	if err, _ := e.tellings.do(level); err != nil {
+		return false
+	}
+	_, _ = e.markings.do(level) // If it fails, Relay delivers the change once more.
+	return true
 }
 
-// deliver tells Redis of changes. If it cannot, what Redis holds is stale, so it is taken out of use.
-func (e *Editor) deliver(ctx context.Context, levels []store.Level) error {
-	telling, cancel := context.WithTimeout(ctx, deliveryTimeout)
+// tell tells Redis of changes. If it cannot, what Redis holds is stale, so it is taken out of use.
+func (e *Editor) tell(ctx context.Context, levels []store.Level) error {
+	ctx, cancel := context.WithTimeout(ctx, e.options.Timeout)
 	defer cancel()
 	ids := make([]int64, len(levels))
 	for i, level := range levels {
 		ids[i] = level.ProductID
 	}
-	err := errors.Join(e.catalog.Changed(telling, ids...), e.gate.Sync(telling, levels...))
-	switch {
-	case err == nil:
-		_ = e.store.Delivered(ctx, levels) // If it fails, Relay delivers the changes once more.
-	case !errors.Is(err, breaker.ErrOpen): // Opening it again could undo a Close that came meanwhile.
-		e.breaker.Open()
+	err := errors.Join(e.options.Catalog.Changed(ctx, ids...), e.options.Gate.Sync(ctx, levels...))
+	if err != nil && !errors.Is(err, breaker.ErrOpen) { // Opening it again could undo a Close that came meanwhile.
+		e.options.Breaker.Open()
 	}
 	return err
 }

@@ -23,9 +23,6 @@ const (
 	RelayInterval = 200 * time.Millisecond
 	// ReplayWindow is how long a delivered change is kept, to be replayed to a master that lost it.
 	ReplayWindow = 10 * time.Minute
-
-	probeTimeout   = 2 * time.Second
-	changesPerPage = 100
 )
 
 // Relay delivers the outbox's pending changes to Redis, and to a new master the recent ones too. It opens the
@@ -34,30 +31,34 @@ func (e *Editor) Relay(ctx context.Context) error {
 	ctx = breaker.Bypass(store.Urgent(ctx))
 	masters, err := e.identifyMasters(ctx)
 	if err != nil {
-		e.breaker.Open()
+		e.options.Breaker.Open()
 		return fmt.Errorf("asking Redis for INFO: %w", err)
 	}
 	// Where INFO is blocked, any outage may have been a failover.
-	replay := masters != e.masters || strings.Contains(masters, unidentified) && e.breaker.IsOpen()
+	replay := masters != e.masters || strings.Contains(masters, unidentified) && e.options.Breaker.IsOpen()
 	if replay && e.masters != "" {
-		e.breaker.Open()
+		e.options.Breaker.Open()
 	}
 	if err := e.drain(ctx, replay); err != nil {
 		return err
 	}
 	e.masters = masters
-	e.breaker.Close()
+	e.options.Breaker.Close()
 	return nil
 }
 
 func (e *Editor) drain(ctx context.Context, replay bool) error {
 	for after := int64(math.MinInt64); ; {
-		levels, err := e.store.Changes(ctx, replay, after, changesPerPage)
+		levels, err := e.options.Store.Changes(ctx, replay, after, batchSize)
 		if err != nil || len(levels) == 0 {
 			return err
 		}
-		if err := e.deliver(ctx, levels); err != nil || len(levels) < changesPerPage {
+		if err := e.tell(ctx, levels); err != nil {
 			return err
+		}
+		_ = e.options.Store.Delivered(ctx, levels) // If it fails, the next call delivers the changes once more.
+		if len(levels) < batchSize {
+			return nil
 		}
 		after = levels[len(levels)-1].ProductID
 	}
@@ -67,11 +68,11 @@ const unidentified = "unidentified"
 
 // identifyMasters returns a text that changes whenever a master restarts or is replaced.
 func (e *Editor) identifyMasters(ctx context.Context) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, e.options.Timeout)
 	defer cancel()
-	cluster, ok := e.client.(*redis.ClusterClient)
+	cluster, ok := e.options.Redis.(*redis.ClusterClient)
 	if !ok {
-		return identify(ctx, e.client)
+		return identify(ctx, e.options.Redis)
 	}
 	var mu sync.Mutex
 	var ids []string

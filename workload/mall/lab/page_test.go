@@ -75,7 +75,7 @@ var _ = Describe("The page", Ordered, ContinueOnFailure, func() {
 		Expect(text(phoneCase + `[aria-current="true"]`)()).To(Equal("1 Database"))
 		Eventually(func() string { page.Click(phoneCase + ".read"); return text(phoneCase + `[aria-current="true"]`)() }).Should(HaveSuffix("In process"))
 		ttl := func() (int, error) { return strconv.Atoi(strings.TrimSuffix(text(phoneCase+".ttl")(), " s")) }
-		Eventually(ttl).Should(BeNumerically("~", 300, 60))
+		Eventually(func() (int, error) { page.Click(phoneCase + ".read"); return ttl() }).Should(BeNumerically("~", 300, 60))
 		Eventually(ttl).Should(BeNumerically("<", must(ttl())))
 
 		browser.Run(page, chromedp.SendKeys(chromedp.CSS(`[data-product="1002"] input`), "39.99"+kb.Enter))

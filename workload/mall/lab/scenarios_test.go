@@ -99,8 +99,8 @@ var _ = Describe("The scenarios", func() {
 			settings.MasterName, settings.Password = fixture.MasterName, "hunter2"
 			return startShop(settings)
 		}),
-		Entry("on Redis 6", func() *shop {
-			return startShop(at(fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{Flavor: fixture.Redis6}).Addr))
+		Entry("on Redis 6 and PostgreSQL", func() *shop {
+			return startShopOn(fixture.StartPostgres(GinkgoTB()).NewDatabase(), at(fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{Flavor: fixture.Redis6}).Addr))
 		}),
 	)
 

@@ -19,7 +19,6 @@ import (
 	"github.com/getkin/kin-openapi/routers/legacy"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/api/manifest"
 	"cacheguard.dev/cacheguard/api/v1alpha1"
@@ -61,15 +60,20 @@ func startRedis() *fixture.Redis { return fixture.StartRedis(GinkgoTB(), fixture
 
 func startShop(settings redisconn.Settings) *shop {
 	GinkgoHelper()
+	return startShopOn(filepath.Join(GinkgoT().TempDir(), "mall.db"), settings)
+}
+
+func startShopOn(database string, settings redisconn.Settings) *shop {
+	GinkgoHelper()
 	ctx, stop := context.WithCancel(context.Background())
 	DeferCleanup(stop)
 	dir, log := GinkgoT().TempDir(), slog.New(slog.NewTextHandler(GinkgoWriter, nil))
 	s := &shop{policyFile: filepath.Join(dir, "guard.yaml")}
 	Expect(os.WriteFile(s.policyFile, must(os.ReadFile(samplePolicy())), 0o644)).To(Succeed())
-	client := must(redisconn.Discover(ctx, settings)).Client(func(o *redis.UniversalOptions) { o.ContextTimeoutEnabled = true })
+	client := must(redisconn.Discover(ctx, settings)).Client()
 	DeferCleanup(client.Close)
 	m := must(mall.Start(ctx, mall.Options{
-		Redis: client, Database: filepath.Join(dir, "mall.db"), Demo: true, Logger: log,
+		Redis: client, Database: database, Demo: true, RedisTimeout: fixture.Patience, Logger: log,
 		Policy: must(policy.Watch(ctx, s.policyFile, policy.Options{Logger: log})),
 	}))
 	DeferCleanup(m.Close)
@@ -109,7 +113,7 @@ type answer[R any] struct {
 	Detail string
 }
 
-// play runs one side of a scenario. A busy machine can make the mall do without Redis for a moment, and answer 503.
+// play runs one side of a scenario. A busy machine can keep it waiting for a turn or a connection until it gets 503.
 func play[R any](s *shop, scenario, naive string) (a answer[R]) {
 	GinkgoHelper()
 	Eventually(func() int {

@@ -28,8 +28,6 @@ const (
 	maxGroup   = 128
 	maxWaiting = 20_000
 	maxWait    = 15 * time.Second
-	// redisTimeout bounds each step in Redis. An order goes on without a step that fails.
-	redisTimeout = time.Second
 )
 
 // Options hold what a Desk works with.
@@ -38,12 +36,14 @@ type Options struct {
 	Redis  redis.UniversalClient
 	Gate   *stock.Gate
 	Locker *lock.Locker
+	// RedisTimeout bounds each step in Redis. An order goes on without a step that fails.
+	RedisTimeout time.Duration
 	// PayWithin is how long an order stays unpaid before it is cancelled.
 	PayWithin time.Duration
 	// Sold is told of orders, all for one product, once they are paid.
 	Sold func(context.Context, []store.Order)
 	// Restocked is told of the level that a cancellation left.
-	Restocked func(context.Context, store.Level)
+	Restocked func(store.Level)
 }
 
 // Desk takes orders. It is safe for concurrent use.

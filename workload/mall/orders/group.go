@@ -44,7 +44,7 @@ func (d *Desk) serveGroup(ctx context.Context, productID int64, group []*buyer) 
 }
 
 func (d *Desk) reserve(ctx context.Context, productID int64, token string, group []*buyer) ([]stock.Verdict, error) {
-	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
+	ctx, cancel := context.WithTimeout(ctx, d.options.RedisTimeout)
 	defer cancel()
 	gate, quantities := d.options.Gate, make([]int64, len(group))
 	for i, b := range group {
@@ -74,7 +74,7 @@ func (d *Desk) reserve(ctx context.Context, productID int64, token string, group
 func (d *Desk) commit(ctx context.Context, productID int64, token string, group []*buyer) {
 	placed, err := d.place(ctx, productID, ordersOf(group))
 	placed.Level.ProductID = productID
-	settling, cancel := context.WithTimeout(ctx, redisTimeout)
+	settling, cancel := context.WithTimeout(ctx, d.options.RedisTimeout)
 	defer cancel()
 	_ = d.options.Gate.Settle(settling, token, placed.Level) // A hold that is not settled ends with its lease.
 	for i, b := range group {
@@ -85,7 +85,7 @@ func (d *Desk) commit(ctx context.Context, productID int64, token string, group 
 		}
 	}
 	if paid := slices.DeleteFunc(placed.Written, func(o store.Order) bool { return o.State != store.Paid }); len(paid) > 0 {
-		d.options.Sold(ctx, paid)
+		d.sold(ctx, paid...)
 	}
 }
 

@@ -23,7 +23,7 @@ var ids = redis.NewScript(idsSource)
 
 // takeIDs returns the first of count consecutive ids.
 func (d *Desk) takeIDs(ctx context.Context, count int) (int64, error) {
-	counting, cancel := context.WithTimeout(ctx, redisTimeout)
+	counting, cancel := context.WithTimeout(ctx, d.options.RedisTimeout)
 	defer cancel()
 	switch first, err := ids.Run(counting, d.options.Redis, []string{idKey}, count).Int64(); {
 	case err != nil:
@@ -41,7 +41,7 @@ func (d *Desk) takeNewBlock(ctx context.Context, count int) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
+	ctx, cancel := context.WithTimeout(ctx, d.options.RedisTimeout)
 	defer cancel()
 	_, _ = d.options.Redis.TxPipelined(ctx, func(pipe redis.Pipeliner) error { // If it fails, the rest goes unused.
 		pipe.HSet(ctx, idKey, "next", first+int64(count), "end", first+idBlock)

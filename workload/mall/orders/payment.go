@@ -20,7 +20,7 @@ func (d *Desk) Pay(ctx context.Context, owner string, id int64) (store.Order, er
 		}
 		err := d.options.Store.Pay(ctx, id)
 		if err == nil {
-			d.options.Sold(context.WithoutCancel(ctx), []store.Order{order})
+			d.sold(ctx, order)
 		}
 		return err
 	})
@@ -45,10 +45,16 @@ func (d *Desk) conclude(ctx context.Context, owner string, id int64, wanted stor
 	return order, err
 }
 
+func (d *Desk) sold(ctx context.Context, paid ...store.Order) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), d.options.RedisTimeout)
+	defer cancel()
+	d.options.Sold(ctx, paid)
+}
+
 func (d *Desk) cancel(ctx context.Context, id int64) error {
 	level, err := d.options.Store.Cancel(ctx, id)
 	if err == nil {
-		d.options.Restocked(ctx, level)
+		d.options.Restocked(level)
 	}
 	return err
 }

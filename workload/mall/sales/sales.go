@@ -22,9 +22,8 @@ const (
 	// MaxLatest is how many sales the list keeps.
 	MaxLatest = 50
 
-	latestKey      = "sales:latest"
-	latestTTL      = 7 * 24 * time.Hour
-	publishTimeout = time.Second
+	latestKey = "sales:latest"
+	latestTTL = 7 * 24 * time.Hour
 )
 
 //go:embed latest.lua
@@ -57,8 +56,6 @@ func New(client redis.UniversalClient, db *store.Store, locker *lock.Locker, eve
 // Publish announces paid orders for one product, as one event. An event that Redis does not take is
 // missing from the latest sales, but the leaderboard learns of it from the database.
 func (b *Board) Publish(ctx context.Context, paid []store.Order) {
-	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
-	defer cancel()
 	var sales []Sale
 	now := time.Now().UnixMilli()
 	for _, order := range paid[max(len(paid)-MaxLatest, 0):] {

@@ -96,46 +96,43 @@ func (s *Store) read(ctx context.Context, name string, work func(context.Context
 	}
 }
 
+// writeOnce is read for work that changes the database with a single statement.
+func (s *Store) writeOnce(ctx context.Context, name string, work func(context.Context) error) error {
+	return s.writer.pass(ctx, func() error { return s.read(ctx, name, work) })
+}
+
 // write runs work in a transaction, which is durable once write returns nil.
 func (s *Store) write(ctx context.Context, name string, work func(context.Context, *sql.Tx) error) error {
-	return s.writer.pass(ctx, func() error {
-		return s.read(ctx, name, func(ctx context.Context) error {
-			tx, err := s.db.BeginTx(ctx, nil)
-			if err != nil {
-				return err
-			}
-			defer func() { _ = tx.Rollback() }() // It does nothing after a commit.
-			if err := work(ctx, tx); err != nil {
-				return err
-			}
-			return tx.Commit()
-		})
+	return s.writeOnce(ctx, name, func(ctx context.Context) error {
+		tx, err := s.db.BeginTx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = tx.Rollback() }() // It does nothing after a commit.
+		if err := work(ctx, tx); err != nil {
+			return err
+		}
+		return tx.Commit()
 	})
 }
 
-// exec is write for one statement.
-func (s *Store) exec(ctx context.Context, name, statement string, args ...any) error {
-	return s.write(ctx, name, func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, statement, args...)
-		return err
-	})
-}
-
-type querier interface {
+// executor is the database or a transaction.
+type executor interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	ExecContext(ctx context.Context, statement string, args ...any) (sql.Result, error)
 }
 
 // collect returns a query's rows. fields lists where a row's columns go.
-func collect[T any](ctx context.Context, db querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+func collect[T any](ctx context.Context, db executor, fields func(*T) []any, query string, args ...any) ([]T, error) {
 	rows, err := db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	all := []T{}
+	var row T
+	all, columns := []T{}, fields(&row)
 	for rows.Next() {
-		var row T
-		if err := rows.Scan(fields(&row)...); err != nil {
+		if err := rows.Scan(columns...); err != nil {
 			return nil, err
 		}
 		all = append(all, row)
@@ -195,8 +192,8 @@ func oneOf[T any](values []T) (string, []any) {
 }
 
 // insertRows runs a statement whose %s stands for rows of the given width, and returns how many it wrote.
-func insertRows(ctx context.Context, tx *sql.Tx, statement string, width int, args []any) (int, error) {
-	result, err := tx.ExecContext(ctx, fmt.Sprintf(statement, tuples(len(args), width)), args...)
+func insertRows(ctx context.Context, db executor, statement string, width int, args []any) (int, error) {
+	result, err := db.ExecContext(ctx, fmt.Sprintf(statement, tuples(len(args), width)), args...)
 	if err != nil {
 		return 0, err
 	}

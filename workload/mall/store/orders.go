@@ -65,7 +65,7 @@ func (s *Store) OrdersByKey(ctx context.Context, keys []string) (found map[strin
 	return found, err
 }
 
-func ordersByKey(ctx context.Context, db querier, keys []string) (map[string]Order, error) {
+func ordersByKey(ctx context.Context, db executor, keys []string) (map[string]Order, error) {
 	found := make(map[string]Order, len(keys))
 	if len(keys) == 0 {
 		return found, nil
@@ -103,7 +103,7 @@ func (s *Store) Pay(ctx context.Context, id int64) error {
 // Cancel cancels an unpaid order and returns its units to the stock.
 func (s *Store) Cancel(ctx context.Context, id int64) (level Level, err error) {
 	err = s.conclude(ctx, "cancel", id, Cancelled, func(ctx context.Context, tx *sql.Tx, productID, qty int64) error {
-		level, err = change(ctx, tx, updateProduct("stock = stock + $2"), productID, qty)
+		_, level, err = updateProduct(ctx, tx, productID, "stock = stock + $2", qty)
 		return err
 	})
 	return level, err

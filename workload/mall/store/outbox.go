@@ -1,21 +1,29 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 )
 
-// change runs a statement that returns a product's level, and notes the change in the outbox. The two
-// commit together, so no crash can leave a change that Redis never hears of.
-func change(ctx context.Context, tx *sql.Tx, statement string, args ...any) (level Level, err error) {
-	if err := tx.QueryRowContext(ctx, statement, args...).Scan(levelFields(&level)...); err != nil {
-		return level, err
+// noteChanges puts changes in the outbox. They commit together with it, so no crash can leave a change that
+// Redis never hears of.
+func noteChanges(ctx context.Context, tx *sql.Tx, levels ...Level) error {
+	return writeOutbox(ctx, tx, levels, true, "version = excluded.version, pending = TRUE, changed_at = excluded.changed_at")
+}
+
+// writeOutbox adds a row for each level's product, or updates the one that it has. Unlike an UPDATE, an
+// INSERT locks its rows in the order given.
+func writeOutbox(ctx context.Context, db executor, levels []Level, pending bool, update string) error {
+	const width = 4
+	args, now := make([]any, 0, width*len(levels)), time.Now().UnixMilli()
+	for _, level := range levels {
+		args = append(args, level.ProductID, level.Version, pending, now)
 	}
-	_, err = tx.ExecContext(ctx, `INSERT INTO outbox (product_id, version, pending, changed_at) VALUES ($1, $2, TRUE, $3)
-		ON CONFLICT (product_id) DO UPDATE SET version = excluded.version, pending = TRUE, changed_at = excluded.changed_at`,
-		level.ProductID, level.Version, time.Now().UnixMilli())
-	return level, err
+	_, err := insertRows(ctx, db, "INSERT INTO outbox (product_id, version, pending, changed_at) VALUES %s ON CONFLICT (product_id) DO UPDATE SET "+update, width, args)
+	return err
 }
 
 // Changes returns the present levels of up to limit products in the outbox, in order of id from after.
@@ -28,20 +36,22 @@ func (s *Store) Changes(ctx context.Context, replay bool, after int64, limit int
 	return list(ctx, s, "outbox", levelFields, query+" ORDER BY o.product_id LIMIT $2", after, limit)
 }
 
-// Delivered records that Redis has heard of these levels, given in order of id. A later change stays pending.
+// Delivered records that Redis has heard of these levels. A later change stays pending.
 func (s *Store) Delivered(ctx context.Context, levels []Level) error {
-	return s.write(ctx, "outbox_delivered", func(ctx context.Context, tx *sql.Tx) error {
-		for _, level := range levels {
-			const mark = "UPDATE outbox SET pending = FALSE WHERE product_id = $1 AND version <= $2 AND pending"
-			if _, err := tx.ExecContext(ctx, mark, level.ProductID, level.Version); err != nil {
-				return err
-			}
-		}
-		return nil
+	// Each product's latest, in order of id, so that replicas cannot deadlock.
+	levels = slices.SortedFunc(slices.Values(levels), func(a, b Level) int {
+		return cmp.Or(cmp.Compare(a.ProductID, b.ProductID), cmp.Compare(b.Version, a.Version))
+	})
+	levels = slices.CompactFunc(levels, func(a, b Level) bool { return a.ProductID == b.ProductID })
+	return s.writeOnce(ctx, "outbox_delivered", func(ctx context.Context) error {
+		return writeOutbox(ctx, s.db, levels, false, "pending = FALSE WHERE outbox.pending AND outbox.version <= excluded.version")
 	})
 }
 
 // ForgetChanges drops the delivered changes that were made before a time.
 func (s *Store) ForgetChanges(ctx context.Context, before time.Time) error {
-	return s.exec(ctx, "outbox_forget", "DELETE FROM outbox WHERE NOT pending AND changed_at < $1", before.UnixMilli())
+	return s.writeOnce(ctx, "outbox_forget", func(ctx context.Context) error {
+		_, err := s.db.ExecContext(ctx, "DELETE FROM outbox WHERE NOT pending AND changed_at < $1", before.UnixMilli())
+		return err
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"strconv"
 	"time"
 )
 
@@ -20,7 +21,8 @@ type Level struct {
 }
 
 const (
-	selectProducts = "SELECT id, name, price_cents FROM products WHERE id"
+	productColumns = "id, name, price_cents"
+	selectProducts = "SELECT " + productColumns + " FROM products WHERE id"
 	levelColumns   = "id, stock, version"
 )
 
@@ -35,7 +37,8 @@ func (s *Store) Products(ctx context.Context, ids []int64) ([]Product, error) {
 
 // ProductPage returns up to limit products with ids above after, in order.
 func (s *Store) ProductPage(ctx context.Context, after int64, limit int) ([]Product, error) {
-	return s.products(ctx, "product_page", selectProducts+" > $1 ORDER BY id LIMIT $2", after, limit)
+	// With the limit as a parameter, PostgreSQL would plan the query anew each time.
+	return s.products(ctx, "product_page", selectProducts+" > $1 ORDER BY id LIMIT "+strconv.Itoa(limit), after)
 }
 
 func (s *Store) products(ctx context.Context, name, query string, args ...any) (all []Product, err error) {
@@ -62,58 +65,83 @@ func (s *Store) Stock(ctx context.Context, id int64) (Level, error) {
 	return first(list(ctx, s, "stock", levelFields, "SELECT "+levelColumns+" FROM products WHERE id = $1", id))
 }
 
-const insertProduct = "INSERT INTO products (id, name, price_cents, stock) VALUES ($1, $2, $3, $4) " +
-	"ON CONFLICT DO NOTHING RETURNING " + levelColumns
+// NewProduct is a product that has no id yet, and its stock.
+type NewProduct struct {
+	Name              string
+	PriceCents, Units int64
+}
 
-// CreateProduct adds a product under the next free id.
-func (s *Store) CreateProduct(ctx context.Context, name string, priceCents, units int64) (level Level, err error) {
-	err = s.write(ctx, "create_product", func(ctx context.Context, tx *sql.Tx) error {
+// CreateProducts adds products, in one transaction, under the next free ids.
+func (s *Store) CreateProducts(ctx context.Context, products []NewProduct) (levels []Level, err error) {
+	err = s.write(ctx, "create_products", func(ctx context.Context, tx *sql.Tx) error {
 		// Products that were seeded or imported under ids of their own are stepped over.
-		const next = `UPDATE counters SET value = 1 + COALESCE((SELECT MAX(id) FROM products WHERE id > counters.value), value)
+		const next = `UPDATE counters SET value = COALESCE((SELECT MAX(id) FROM products WHERE id > counters.value), value) + $1
 			WHERE name = 'product' RETURNING value`
-		var id int64
-		if err := tx.QueryRowContext(ctx, next).Scan(&id); err != nil {
+		var last int64
+		if err := tx.QueryRowContext(ctx, next, len(products)).Scan(&last); err != nil {
 			return err
 		}
-		level, err = change(ctx, tx, insertProduct, id, name, priceCents, units)
+		levels, err = insertProducts(ctx, tx, last-int64(len(products))+1, products...)
 		return err
 	})
-	return level, err
+	return levels, err
 }
 
 // SeedProduct adds a product under its own id. If that id exists, nothing changes, its stock least of all.
 func (s *Store) SeedProduct(ctx context.Context, product Product, units int64) error {
-	_, err := s.changeProduct(ctx, "seed_product", insertProduct, product.ID, product.Name, product.PriceCents, units)
-	if errors.Is(err, ErrNotFound) {
+	err := s.write(ctx, "seed_product", func(ctx context.Context, tx *sql.Tx) error {
+		_, err := insertProducts(ctx, tx, product.ID, NewProduct{product.Name, product.PriceCents, units})
+		return err
+	})
+	if errors.Is(err, errIDTaken) {
 		return nil
 	}
 	return err
 }
 
+var errIDTaken = errors.New("another product has this id")
+
+// insertProducts gives products consecutive ids.
+func insertProducts(ctx context.Context, tx *sql.Tx, firstID int64, products ...NewProduct) ([]Level, error) {
+	const width = 5
+	levels, args := make([]Level, len(products)), make([]any, 0, width*len(products))
+	for i, product := range products {
+		levels[i] = Level{ProductID: firstID + int64(i), Units: product.Units, Version: 1}
+		args = append(args, levels[i].ProductID, product.Name, product.PriceCents, product.Units, levels[i].Version)
+	}
+	written, err := insertRows(ctx, tx, "INSERT INTO products (id, name, price_cents, stock, version) VALUES %s ON CONFLICT DO NOTHING", width, args)
+	if err != nil {
+		return nil, err
+	}
+	if written < len(products) {
+		return nil, errIDTaken
+	}
+	return levels, noteChanges(ctx, tx, levels...)
+}
+
 // SetPrice changes a product's price.
 func (s *Store) SetPrice(ctx context.Context, id, priceCents int64) (product Product, level Level, err error) {
 	err = s.write(ctx, "set_price", func(ctx context.Context, tx *sql.Tx) error {
-		if level, err = change(ctx, tx, updateProduct("price_cents = $2"), id, priceCents); err != nil {
-			return err
-		}
-		return tx.QueryRowContext(ctx, selectProducts+" = $1", id).Scan(productFields(&product)...)
+		product, level, err = updateProduct(ctx, tx, id, "price_cents = $2", priceCents)
+		return err
 	})
 	return product, level, err
 }
 
 // SetStock changes how many units of a product are for sale.
-func (s *Store) SetStock(ctx context.Context, id, units int64) (Level, error) {
-	return s.changeProduct(ctx, "set_stock", updateProduct("stock = $2"), id, units)
-}
-
-func updateProduct(assignment string) string {
-	return "UPDATE products SET version = version + 1, " + assignment + " WHERE id = $1 RETURNING " + levelColumns
-}
-
-func (s *Store) changeProduct(ctx context.Context, name, statement string, args ...any) (level Level, err error) {
-	err = s.write(ctx, name, func(ctx context.Context, tx *sql.Tx) error {
-		level, err = change(ctx, tx, statement, args...)
+func (s *Store) SetStock(ctx context.Context, id, units int64) (level Level, err error) {
+	err = s.write(ctx, "set_stock", func(ctx context.Context, tx *sql.Tx) error {
+		_, level, err = updateProduct(ctx, tx, id, "stock = $2", units)
 		return err
 	})
 	return level, err
+}
+
+// updateProduct makes an assignment, in which $2 stands for value, and returns the row as it then is.
+func updateProduct(ctx context.Context, tx *sql.Tx, id int64, assignment string, value int64) (product Product, level Level, _ error) {
+	update := "UPDATE products SET version = version + 1, " + assignment + " WHERE id = $1 RETURNING " + productColumns + ", " + levelColumns
+	if err := tx.QueryRowContext(ctx, update, id, value).Scan(append(productFields(&product), levelFields(&level)...)...); err != nil {
+		return product, level, err
+	}
+	return product, level, noteChanges(ctx, tx, level)
 }

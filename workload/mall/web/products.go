@@ -88,10 +88,10 @@ func (a *api) getProduct(_ http.ResponseWriter, r *http.Request) (any, error) {
 
 func (a *api) listProducts(_ http.ResponseWriter, r *http.Request) (any, error) {
 	a.Traffic.Visit(a.Limiter.ClientIP(r))
-	if r.URL.Query().Has("ids") {
-		return a.pickProducts(r)
-	}
 	in := readQuery(r, "after", "limit", "ids")
+	if _, given := in.fields["ids"]; given {
+		return a.pickProducts(r.Context(), in)
+	}
 	after, limit := in.numberOr("after", anyID, 0), int(in.numberOr("limit", pageSize, defaultPageSize))
 	if in.err != nil {
 		return nil, in.err
@@ -100,8 +100,10 @@ func (a *api) listProducts(_ http.ResponseWriter, r *http.Request) (any, error) 
 	return cutPage(products, limit, func(p store.Product) int64 { return p.ID }), err
 }
 
-func (a *api) pickProducts(r *http.Request) (any, error) {
-	in := readQuery(r, "ids")
+func (a *api) pickProducts(ctx context.Context, in *input) (any, error) {
+	if len(in.fields) > 1 {
+		in.fail(badRequest("ids cannot be given with after or limit"))
+	}
 	var ids []int64
 	for text := range strings.SplitSeq(in.fields["ids"], ",") {
 		id, err := anyID.parse("each of ids", text)
@@ -113,7 +115,7 @@ func (a *api) pickProducts(r *http.Request) (any, error) {
 	if in.err != nil {
 		return nil, in.err
 	}
-	documents, err := a.Catalog.GetMany(r.Context(), ids)
+	documents, err := a.Catalog.GetMany(ctx, ids)
 	return listOf(documents, err)
 }
 
@@ -121,15 +123,16 @@ func listOf[T any](items []T, err error) (any, error) { return page[T]{Items: it
 
 func (a *api) createProduct(w http.ResponseWriter, r *http.Request) (any, error) {
 	in := readBody(w, r, "name", "priceCents", "stock")
-	name, priceCents, stock := in.name("name"), in.number("priceCents", price), in.number("stock", units)
+	product := store.NewProduct{Name: in.name("name"), PriceCents: in.number("priceCents", price), Units: in.number("stock", units)}
 	if in.err != nil {
 		return nil, in.err
 	}
-	product, err := a.Editor.Create(r.Context(), name, priceCents, stock)
-	if err == nil {
-		w.Header().Set("Location", "/api/products/"+strconv.FormatInt(product.ID, 10))
+	id, err := a.Editor.Create(product)
+	if err != nil {
+		return nil, err
 	}
-	return product, err
+	w.Header().Set("Location", "/api/products/"+strconv.FormatInt(id, 10))
+	return store.Product{ID: id, Name: product.Name, PriceCents: product.PriceCents}, nil
 }
 
 func (a *api) setPrice(_ http.ResponseWriter, r *http.Request) (any, error) {
