@@ -3,12 +3,6 @@
 -- up to which a value is replaced (negative: any value).
 local token, replaceBelow = ARGV[1], tonumber(ARGV[3])
 
-local lease = redis.call('GET', KEYS[2])
-if lease then
-  -- A retried call finds its own lease.
-  return lease:sub(1, #token) == token and lease
-end
-
 local ttl = redis.call('PTTL', KEYS[1])
 if replaceBelow >= 0 and (ttl == -1 or ttl > replaceBelow) then
   return false
@@ -16,6 +10,11 @@ end
 
 -- With the time in it, a copy of this call that the network delayed cannot bring back a revoked lease.
 local now = redis.call('TIME')
-lease = token .. ':' .. now[1] .. '.' .. now[2]
-redis.call('SET', KEYS[2], lease, 'PX', ARGV[2])
-return lease
+local lease = token .. ':' .. now[1] .. '.' .. now[2]
+if redis.call('SET', KEYS[2], lease, 'NX', 'PX', ARGV[2]) then
+  return lease
+end
+
+-- A retried call finds its own lease.
+lease = redis.call('GET', KEYS[2])
+return lease:sub(1, #token) == token and lease

@@ -93,7 +93,7 @@ func New[K ID, V any](client redis.UniversalClient, config Config[K, V]) (*Cache
 		return nil, err
 	}
 	c.watcher, err = newWatcher(client, subscription{
-		prefix: config.Prefix, channel: c.store.channel(), logger: config.Logger,
+		prefix: config.Prefix, channel: c.store.channel(), logger: config.Logger, grace: config.grace,
 		changed: c.onChange, flushed: c.forgetAll, reconnected: c.journal.replay,
 	})
 	if err != nil {

@@ -51,6 +51,9 @@ type Config[K ID, V any] struct {
 
 	// Logger hears of lost connections and failed background work. Default: slog.Default().
 	Logger *slog.Logger
+
+	// grace lengthens the waits for a master's signs of life. Only tests set it.
+	grace time.Duration
 }
 
 // Off turns off Options.Jitter or Options.LocalSize, for which zero means the default.

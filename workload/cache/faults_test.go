@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -103,6 +104,21 @@ var _ = Describe("Under faults", func() {
 		Eventually(holds(server.Client, "product:1001")).Should(BeEmpty())
 	})
 
+	DescribeTable("a replica that still hears from Redis, but cannot send to it, stops serving what it holds", func(hang bool) {
+		client, spy := spied(server.Addr)
+		r := startReplica(client, db, impatient)
+		r.warm(1001)
+		spy.hang.Store(hang)
+		spy.open.Store(true)
+		db.set(1001, 200) // The writer's invalidation cannot get through either.
+		Eventually(r.price).WithArguments(int64(1001)).Should(Equal(200))
+		Consistently(r.price, 2*time.Second).WithArguments(int64(1001)).Should(Equal(200))
+
+		Expect(server.Client.Del(ctx, "product:1001").Err()).To(Succeed())
+		spy.open.Store(false)
+		Eventually(r.tier).WithArguments(int64(1001)).Should(Equal(cache.TierRedis))
+	}, Entry("when its calls fail", false), Entry("when they hang", true))
+
 	It("a cache starts with Redis down, shares its loads, and uses Redis once it is up", func() {
 		proxy.Partition()
 		r, gate := startReplica(connect(proxy.Addr), db, impatient), db.holdNext()
@@ -146,7 +162,7 @@ var _ = Describe("Under faults", func() {
 		r, ids := startReplica(cluster.Client, db, impatient), db.stock(20)
 		var frozen, healthy int64
 		for _, id := range ids {
-			r.warm(id)
+			Eventually(func() string { r.warm(id); return holds(cluster.Client, fmt.Sprint("product:", id))() }).ShouldNot(BeEmpty())
 			if holds(cluster.Masters[0].Client, fmt.Sprint("product:", id))() != "" {
 				frozen = id
 			} else {
@@ -215,6 +231,23 @@ var _ = Describe("After a failover that loses an invalidation", func() {
 	It("it is replayed on Sentinel", func() {
 		d := fixture.StartDeployment(GinkgoTB(), "sentinel")
 		survive(d.Client, d.Sentinel.Master, d.Sentinel.Replica, d.Sentinel.Failover)
+	})
+
+	It("a client that had lost its Sentinel listens to it again, and so hears of the next failover", func() {
+		servers := fixture.StartSentinel(GinkgoTB(), fixture.RedisConfig{}, fixture.RedisConfig{})
+		proxy := fixture.StartProxy(GinkgoTB(), servers.Sentinel.Addr)
+		client := redis.NewFailoverClient(&redis.FailoverOptions{MasterName: fixture.MasterName, SentinelAddrs: []string{proxy.Addr}})
+		DeferCleanup(client.Close)
+		startReplica(client, newDatabase()).warm(1001)
+		Expect(client.Ping(ctx).Err()).To(Succeed()) // From now on, the client's pools need no new connection.
+		listeners := func() int64 { return int64(strings.Count(servers.Sentinel.Client.ClientList(ctx).Val(), " sub=2 ")) }
+		Eventually(listeners).Should(BeEquivalentTo(1))
+
+		proxy.Cut()
+		Expect(client.Options().Dialer(ctx, "tcp", "")).Error().To(HaveOccurred(), "as when a burst needs one more connection")
+		Eventually(listeners).Should(BeZero())
+		proxy.Heal()
+		Eventually(listeners).Should(BeEquivalentTo(1))
 	})
 
 	// movable returns a client of master, and a function that moves it to standby while master keeps answering.

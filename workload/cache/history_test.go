@@ -59,6 +59,7 @@ func runHistory(length time.Duration, invalidate func(replica, int64) error) *hi
 	var replicas []replica
 	for _, addr := range []string{proxies[0].Addr, proxies[1].Addr, server.Addr} {
 		replicas = append(replicas, startReplica(connect(addr), db, func(c *config) {
+			c.Tolerate(0)
 			c.RedisTimeout, c.Options.LoadLease = 200*time.Millisecond, 300*time.Millisecond
 			c.Load = func(ctx context.Context, id int64) (product, error) {
 				defer time.Sleep(time.Duration(id%20) * time.Millisecond)

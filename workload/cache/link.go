@@ -32,6 +32,9 @@ type link struct {
 	aliveUntil  atomic.Int64
 	trustedFrom atomic.Int64
 	tracking    atomic.Bool
+	// mute says that the caller's client cannot reach the master, though reports still come. Invalidations
+	// then cannot get through, and other replicas' may not either.
+	mute atomic.Bool
 	// history is the replication id that the latest session found, or empty where INFO is blocked.
 	history atomic.Value
 }
@@ -39,18 +42,19 @@ type link struct {
 func (l *link) alive(now time.Duration) bool { return int64(now) < l.aliveUntil.Load() }
 
 func (l *link) trusted(now time.Duration) bool {
-	return l.alive(now) && int64(now) >= l.trustedFrom.Load()
+	return l.alive(now) && int64(now) >= l.trustedFrom.Load() && !l.mute.Load()
 }
 
 func (l *link) distrust() { l.trustedFrom.Store(int64(clock() + quarantine)) }
 
 // confirm returns errMasterChanged if the caller's client no longer talks to the master that the link knows.
+// Where INFO is blocked, it can only tell whether the client reaches one at all.
 func (l *link) confirm(ctx context.Context, timeout time.Duration) error {
 	history, _ := l.history.Load().(string)
-	if history == "" {
-		return nil
-	}
 	info, err := bounded.Call(ctx, timeout, func(ctx context.Context) (string, error) {
+		if history == "" {
+			return "", l.master.Ping(ctx).Err()
+		}
 		return l.master.Info(ctx, "replication").Result()
 	})
 	if err == nil && (replication.History(info) != history || replication.IsReplica(info)) {
@@ -79,11 +83,12 @@ func (l *link) run(ctx context.Context, starting bool) {
 			if !l.alive(clock()) && (connected || !starting) {
 				l.distrust()
 			}
-			l.aliveUntil.Store(int64(sent + maxStale))
+			l.aliveUntil.Store(int64(sent + maxStale + l.grace))
 			connected = true
 			tried()
 		})
 		l.aliveUntil.Store(0)
+		l.mute.Store(false)
 		if connected {
 			l.flushed()
 		}

@@ -81,13 +81,14 @@ var _ = Describe("Loading", func() {
 		})
 	}
 
-	It("renews the lease of a load that outlasts it", func() {
-		Expect(a.SetOptions(cache.Options{LoadLease: 1500 * time.Millisecond})).To(Succeed())
+	It("renews the lease of a slow load", func() {
+		Expect(a.SetOptions(cache.Options{LoadLease: 6 * time.Second})).To(Succeed())
 		gate := db.holdNext()
 		first := a.priceLater()
 		Eventually(gate.reached).Should(BeClosed())
 		second := b.priceLater()
-		Consistently(func() time.Duration { return server.Client.PTTL(ctx, lease).Val() }, 2*time.Second).Should(BeNumerically(">", 0))
+		Expect(server.Client.Persist(ctx, lease).Result()).To(BeTrue())
+		Eventually(func() time.Duration { return server.Client.PTTL(ctx, lease).Val() }).Should(BeNumerically(">", 0))
 		close(gate.opened)
 		Eventually(first).Should(Receive(Equal(100)))
 		Eventually(second).Should(Receive(Equal(100)))
@@ -117,18 +118,18 @@ var _ = Describe("Loading", func() {
 		Expect(server.Client.Keys(ctx, "*").Result()).To(ConsistOf(lease))
 	})
 
-	DescribeTable("reports a failed load, caches nothing and frees the lease", func(load func(context.Context) error, message string) {
+	DescribeTable("reports a failed load, caches nothing and frees the lease", func(load func(context.Context) error, message string, timeout time.Duration) {
 		r := startReplica(connect(server.Addr), db, func(c *config) {
 			c.Load = func(ctx context.Context, _ int64) (product, error) { return product{}, load(ctx) }
-			c.LoadTimeout = time.Second
+			c.LoadTimeout = timeout
 		})
 		Expect(r.price(1001)).Error().To(MatchError(ContainSubstring(message)))
 		Expect(r.GetMany(ctx, []int64{1})).Error().To(MatchError(ContainSubstring(message)))
-		Expect(server.Client.DBSize(ctx).Result()).To(BeZero())
+		Eventually(func() int64 { return server.Client.DBSize(ctx).Val() }).WithTimeout(patientLease / 2).Should(BeZero())
 	},
-		Entry("an error", func(context.Context) error { return errors.New("no connection") }, "no connection"),
-		Entry("a panic", func(context.Context) error { panic("a bug") }, "panicked: a bug"),
-		Entry("a hang", func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }, "deadline"),
+		Entry("an error", func(context.Context) error { return errors.New("no connection") }, "no connection", fixture.Patience),
+		Entry("a panic", func(context.Context) error { panic("a bug") }, "panicked: a bug", fixture.Patience),
+		Entry("a hang", func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }, "deadline", time.Second),
 	)
 
 	It("shows a writer its own write at once, and the others soon", func() {

@@ -17,7 +17,7 @@ type entry[V any] struct {
 	size  int
 
 	expires time.Duration
-	// link, if set, reports changes to the key. The entry is good only while that link is alive.
+	// link, if set, reports changes to the key. The entry is good only while that link is trusted.
 	link      *link
 	epoch     uint64
 	refreshAt atomic.Int64
@@ -41,7 +41,7 @@ func newLocal[K ID, V any]() *local[K, V] {
 
 func (l *local[K, V]) get(id K, now time.Duration) *entry[V] {
 	e, ok := l.entries.GetIfPresent(id)
-	if !ok || now >= e.expires || e.epoch != l.epoch.Load() || e.link != nil && !e.link.alive(now) {
+	if !ok || now >= e.expires || e.epoch != l.epoch.Load() || e.link != nil && !e.link.trusted(now) {
 		return nil
 	}
 	return e

@@ -28,6 +28,15 @@ type spy struct {
 	pipelines atomic.Int64
 	last      atomic.Pointer[[]any]
 	open      atomic.Bool
+	// hang makes a refusal take until the caller gives up.
+	hang atomic.Bool
+}
+
+func (s *spy) refuse(ctx context.Context) error {
+	if s.hang.Load() {
+		<-ctx.Done()
+	}
+	return errOpen
 }
 
 var errOpen = errors.New("the breaker is open")
@@ -37,7 +46,7 @@ func (s *spy) DialHook(next redis.DialHook) redis.DialHook { return next }
 func (s *spy) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
 		if s.open.Load() {
-			return errOpen
+			return s.refuse(ctx)
 		}
 		return next(ctx, cmd)
 	}
@@ -46,7 +55,7 @@ func (s *spy) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 func (s *spy) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
 		if s.open.Load() {
-			return errOpen
+			return s.refuse(ctx)
 		}
 		if name := cmds[0].Name(); name == "get" || strings.HasPrefix(name, "eval") {
 			s.pipelines.Add(1)
@@ -252,7 +261,7 @@ var _ = Describe("Reading", func() {
 
 	It("names what is wrong with a value or an id", func() {
 		c, err := cache.New(connect(server.Addr), cache.Config[string, json.RawMessage]{
-			Prefix: "raw:", Load: func(_ context.Context, id string) (json.RawMessage, error) { return json.RawMessage(id), nil },
+			Prefix: "raw:", RedisTimeout: fixture.Patience, Load: func(_ context.Context, id string) (json.RawMessage, error) { return json.RawMessage(id), nil },
 		})
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(c.Close)

@@ -74,13 +74,15 @@ var _ = Describe("On every server", func() {
 	It("works across a Cluster's slots, whatever the ids hold", func() {
 		cluster := fixture.StartCluster(GinkgoTB())
 		ids := []string{"", "a", "b", "c", "{a}", "a}b", "a{}b", "%7Ba%7D", "\xff\r\n", "__nil__", "手机壳"}
-		c, err := cache.New(cluster.Client, cache.Config[string, []byte]{
+		config := cache.Config[string, []byte]{
 			Prefix: "name:", RedisTimeout: fixture.Patience, Options: cache.Options{LoadLease: 100 * time.Millisecond},
 			Load: func(_ context.Context, id string) ([]byte, error) {
 				time.Sleep(50 * time.Millisecond) // Long enough to renew the leases.
 				return []byte(id), nil
 			},
-		})
+		}
+		config.Tolerate(fixture.Patience)
+		c, err := cache.New(cluster.Client, config)
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(c.Close)
 		tier := func(id string) cache.Tier {

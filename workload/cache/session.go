@@ -78,7 +78,7 @@ func (s *session) options() *redis.Options {
 		CredentialsProvider: o.CredentialsProvider, CredentialsProviderContext: o.CredentialsProviderContext,
 		StreamingCredentialsProvider: o.StreamingCredentialsProvider,
 		Dialer:                       s.dial, OnConnect: s.prepare, Protocol: 2, DisableIdentity: true,
-		MaxRetries: -1, DialerRetries: 1, PipelinePoolSize: -1, ReadTimeout: silenceLimit,
+		MaxRetries: -1, DialerRetries: 1, PipelinePoolSize: -1, ReadTimeout: silenceLimit + s.grace,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
 }
@@ -122,7 +122,7 @@ func (s *session) prepare(ctx context.Context, conn *redis.Conn) error {
 func (s *session) receive(pubsub *redis.PubSub, beat func(time.Duration, bool)) error {
 	tracking, refusals := false, 0
 	for {
-		received, err := pubsub.ReceiveTimeout(s.ctx, silenceLimit)
+		received, err := pubsub.ReceiveTimeout(s.ctx, silenceLimit+s.grace)
 		switch {
 		case s.ctx.Err() != nil:
 			return context.Cause(s.ctx)
@@ -157,14 +157,17 @@ func (s *session) receive(pubsub *redis.PubSub, beat func(time.Duration, bool)) 
 
 // probe ends the session when the caller's client has moved to another master. After a Sentinel
 // failover the former one may go on answering heartbeats, while it hears of no write.
+// It also marks the link mute for as long as that client gets no answer.
 func (s *session) probe() {
 	for bounded.Sleep(s.ctx, probeEvery) {
-		switch err := s.confirm(s.ctx, silenceLimit); {
+		switch err := s.confirm(s.ctx, maxStale+s.grace); {
 		case errors.Is(err, errMasterChanged):
 			s.end(err)
 		case err != nil && !isReply(err):
-			// Invalidations cannot get through either.
+			s.mute.Store(true)
+		case s.mute.Load():
 			s.distrust()
+			s.mute.Store(false)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package cache_test
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -25,6 +26,9 @@ func TestCache(t *testing.T) {
 }
 
 var ctx = context.Background()
+
+// patientLease outlasts a stall, and yet a test can wait for it to expire.
+const patientLease = fixture.Patience / 3
 
 type product struct {
 	ID    int64  `json:"id"`
@@ -83,7 +87,7 @@ type replica struct {
 }
 
 func connect(addr string) *redis.Client {
-	client := redis.NewClient(&redis.Options{Addr: addr})
+	client := redis.NewClient(&redis.Options{Addr: addr, ReadTimeout: fixture.Patience})
 	DeferCleanup(client.Close)
 	return client
 }
@@ -92,9 +96,11 @@ func startReplica(client redis.UniversalClient, db *database, changes ...func(*c
 	GinkgoHelper()
 	r := replica{db: db, registry: prometheus.NewRegistry()}
 	c := config{
-		Prefix: "product:", Load: db.load, RedisTimeout: 10 * time.Second, Registerer: r.registry,
+		Prefix: "product:", Load: db.load, RedisTimeout: fixture.Patience, Registerer: r.registry,
 		Logger: slog.New(slog.NewTextHandler(GinkgoWriter, nil)),
 	}
+	c.Tolerate(fixture.Patience)
+	c.Options.LoadLease = patientLease
 	for _, change := range changes {
 		change(&c)
 	}
@@ -105,9 +111,16 @@ func startReplica(client redis.UniversalClient, db *database, changes ...func(*c
 	return r
 }
 
-func with(options cache.Options) func(*config) { return func(c *config) { c.Options = options } }
+func with(options cache.Options) func(*config) {
+	options.LoadLease = cmp.Or(options.LoadLease, patientLease)
+	return func(c *config) { c.Options = options }
+}
 
-func impatient(c *config) { c.RedisTimeout = 500 * time.Millisecond }
+// impatient is for replicas whose Redis fails. Any of their reads may go to the database on a busy machine.
+func impatient(c *config) {
+	c.RedisTimeout, c.Options.LoadLease = 500*time.Millisecond, 0
+	c.Tolerate(0)
+}
 
 func (r replica) price(id int64) (int, error) {
 	p, err := r.Get(ctx, id)

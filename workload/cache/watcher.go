@@ -17,12 +17,17 @@ import (
 const (
 	discoverEvery   = 500 * time.Millisecond
 	discoverTimeout = 3 * time.Second
+
+	// sentinelAddr is what a Sentinel client has in place of an address.
+	sentinelAddr = "FailoverClient"
+	askEvery     = time.Second
 )
 
 // subscription says what links listen for, and whom they tell.
 type subscription struct {
 	prefix, channel string
 	logger          *slog.Logger
+	grace           time.Duration
 
 	// changed is called for a key that was written, or invalidated by a replica.
 	changed func(key string, invalidated bool)
@@ -65,6 +70,9 @@ func newWatcher(client redis.UniversalClient, s subscription) (*watcher, error) 
 func (w *watcher) run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
+	if w.single != nil && w.single.Options().Addr == sentinelAddr {
+		running.Go(func() { w.askSentinels(ctx) })
+	}
 	for first := true; first || w.cluster != nil && bounded.Sleep(ctx, discoverEvery); first = false {
 		if masters, err := bounded.Call(ctx, discoverTimeout, w.masters); err == nil {
 			w.follow(ctx, masters, first, &running)
@@ -78,6 +86,22 @@ func (w *watcher) run(ctx context.Context) {
 				close(w.started)
 			})
 		}
+	}
+}
+
+// askSentinels keeps a Sentinel client up to date, which asks for the master only when it dials. One that has
+// failed to reach its Sentinels also stops listening to them until then, and would stay with a deposed master.
+func (w *watcher) askSentinels(ctx context.Context) {
+	options := w.single.Options()
+	for bounded.Sleep(ctx, askEvery) {
+		// A failure is the links' to notice.
+		_, _ = bounded.Call(ctx, discoverTimeout, func(ctx context.Context) (any, error) {
+			conn, err := options.Dialer(ctx, options.Network, options.Addr)
+			if err != nil {
+				return nil, err
+			}
+			return nil, conn.Close()
+		})
 	}
 }
 
