@@ -4,9 +4,9 @@ for _, key in ipairs({ FILTER, DRAFT }) do
   local h = read(key)
   if h then
     for at = 1, #ARGV, 2 do
-      local new = 0
+      local new, start, step = 0, tonumber(ARGV[at]), tonumber(ARGV[at + 1])
       for i = 0, h.hashes - 1 do
-        new = math.max(new, 1 - redis.call('SETBIT', key, position(h, at, i), 1))
+        new = math.max(new, 1 - redis.call('SETBIT', key, position(h, start, step, i), 1))
       end
       h.ids, h.entries = h.ids + new, h.entries + new
     end

@@ -1,8 +1,12 @@
--- Starts a rebuild, or returns 0 if another is running.
--- ARGV: the build's name, the lease's milliseconds, bits, hashes, capacity, rate.
+-- Starts a rebuild, or returns 0 if another is running or has just supplied the missing filter.
+-- ARGV: the build's name, the lease's milliseconds, bits, hashes, capacity, rate, and 1 if the filter was missing.
 local running, now = read(DRAFT), history()
 if running and running.history == now then
   return running.build == ARGV[1] and 1 or 0
+end
+local filter = ARGV[7] == '1' and read(FILTER)
+if filter and filter.history == now then
+  return 0
 end
 local h = {
   history = now, build = ARGV[1], bits = tonumber(ARGV[3]), hashes = tonumber(ARGV[4]),

@@ -2,13 +2,12 @@ package bloom_test
 
 import (
 	"context"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"cacheguard.dev/cacheguard/test/fixture"
 	"cacheguard.dev/cacheguard/workload/bloom"
@@ -22,16 +21,33 @@ var _ = Describe("A filter", func() {
 			a, b := start(server.Client, t.config()), start(server.Client, t.config())
 			a.expectSound(t)
 			b.expectSound(t)
+			Expect(t.scans.Load()).To(BeEquivalentTo(1))
+			Expect(server.Client.Keys(ctx, "*").Result()).To(ConsistOf(key))
 			Expect(b.verdict(1001)).To(Equal(bloom.Absent))
 			t.insert(1001)
 			Expect(a.Add(ctx, 1001)).To(Succeed())
 			Expect(b.verdict(1001)).NotTo(Equal(bloom.Absent))
-			Expect(t.scans.Load()).To(BeEquivalentTo(1))
-			Expect(server.Client.Keys(ctx, "*").Result()).To(ConsistOf(key))
 			Expect(server.Client.TTL(ctx, key).Result()).To(BeNumerically("~", 24*time.Hour, time.Hour))
 			Expect(server.Client.StrLen(ctx, key).Result()).To(BeNumerically("~", 120<<10, 1<<10))
 		})
 	}
+
+	It("is not built again by a replica that found it missing a moment ago", func() {
+		server, t, late := startRedis(), newTable(100), newGate()
+		config := t.config()
+		count, first := config.Count, atomic.Pointer[gate]{}
+		first.Store(late)
+		config.Count = func(ctx context.Context) (int64, error) {
+			first.Swap(nil).pass(ctx)
+			return count(ctx)
+		}
+		slow := start(server.Client, config)
+		Eventually(late.reached).Should(BeClosed())
+		start(server.Client, t.config()).expectSound(t)
+		close(late.opened)
+		slow.expectSound(t)
+		Expect(t.scans.Load()).To(BeEquivalentTo(1))
+	})
 
 	DescribeTable("passes absent ids at no more than the policy's rate when full", func(capacity, rate int) {
 		t := newTable(int64(capacity))
@@ -89,14 +105,16 @@ var _ = Describe("A filter", func() {
 		})
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(c.Close)
-		Expect(c.GetMany(ctx, span(0, 1000))).To(HaveLen(100))
-		Expect(testutil.GatherAndCompare(registry, strings.NewReader(`
-# HELP cacheguard_bloom_checks_total Ids checked, by verdict.
-# TYPE cacheguard_bloom_checks_total counter
-cacheguard_bloom_checks_total{key="bf:product_id",verdict="absent"} 900
-cacheguard_bloom_checks_total{key="bf:product_id",verdict="maybe"} 100
-cacheguard_bloom_checks_total{key="bf:product_id",verdict="unknown"} 0
-`), "cacheguard_bloom_checks_total")).To(Succeed())
+		checks := func(verdict bloom.Verdict) float64 {
+			return fixture.Metric(GinkgoTB(), registry, "cacheguard_bloom_checks_total", string(verdict))
+		}
+		// A cache that has missed a heartbeat goes around Redis and the filter for a second.
+		Eventually(func(g Gomega) {
+			g.Expect(c.Invalidate(ctx, span(0, 1000)...)).To(Succeed())
+			absent, maybe := checks(bloom.Absent), checks(bloom.Maybe)
+			g.Expect(c.GetMany(ctx, span(0, 1000))).To(HaveLen(100))
+			g.Expect([]float64{checks(bloom.Absent) - absent, checks(bloom.Maybe) - maybe}).To(Equal([]float64{900, 100}))
+		}).Should(Succeed())
 
 		t.insert(500)
 		Expect(f.Add(ctx, 500)).To(Succeed())

@@ -6,9 +6,9 @@ if not h or h.history ~= history() then
 end
 local present = { h.ids }
 for at = 1, #ARGV, 2 do
-  local bit = 1
+  local bit, start, step = 1, tonumber(ARGV[at]), tonumber(ARGV[at + 1])
   for i = 0, h.hashes - 1 do
-    bit = redis.call('GETBIT', FILTER, position(h, at, i))
+    bit = redis.call('GETBIT', FILTER, position(h, start, step, i))
     if bit == 0 then
       break
     end

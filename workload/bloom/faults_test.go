@@ -149,7 +149,7 @@ var _ = Describe("Under faults, a filter", func() {
 		t.insert(1001)
 		proxy.LoseReply("evalsha")
 		Expect(f.Add(ctx, 1001)).To(Succeed())
-		Expect(proxy.LostReplies()).To(Equal(1))
+		Eventually(proxy.LostReplies).Should(Equal(1))
 		Expect(server.Client.GetRange(ctx, key, 0, 159).Result()).To(ContainSubstring(" 101 101 "))
 	})
 

@@ -34,9 +34,9 @@ local function write(key, h)
   redis.call('SETRANGE', key, 0, text .. string.rep(' ', HEADER - #text))
 end
 
--- position returns the offset of an id's bit number i, given the id's hash at ARGV[at] and ARGV[at + 1].
-local function position(h, at, i)
-  return string.format('%d', HEADER * 8 + math.fmod(ARGV[at] + i * ARGV[at + 1] + i * i * i, h.bits))
+-- position returns the offset of an id's bit number i, given the two halves of the id's hash.
+local function position(h, start, step, i)
+  return string.format('%d', HEADER * 8 + math.fmod(start + i * step + i * i * i, h.bits))
 end
 
 -- draft returns the draft's header if the given build holds the lease.

@@ -91,10 +91,10 @@ func (s store) inspect(ctx context.Context, recount ...any) (*state, error) {
 	return &state{Options{int(n[0]), int(n[1])}, n[2], n[3], time.Duration(n[4]) * time.Millisecond}, nil
 }
 
-// begin reports whether the build got the lease.
-func (s store) begin(ctx context.Context, build string, shape shape) (bool, error) {
+// begin reports whether the build got the lease. One for a missing filter does not if that is there by now.
+func (s store) begin(ctx context.Context, build string, shape shape, missing bool) (bool, error) {
 	return s.run(ctx, buildLease, beginScript, build, buildLease.Milliseconds(),
-		shape.bits, shape.hashes, shape.Capacity, shape.FalsePositivesPerMillion).Bool()
+		shape.bits, shape.hashes, shape.Capacity, shape.FalsePositivesPerMillion, missing).Bool()
 }
 
 func (s store) renew(ctx context.Context, build string) error {

@@ -100,7 +100,7 @@ func (t *table) holdNext() *gate {
 
 func (t *table) config() bloom.Config[int64] {
 	return bloom.Config[int64]{
-		Key: key, RedisTimeout: 10 * time.Second, Logger: slog.New(slog.NewTextHandler(GinkgoWriter, nil)),
+		Key: key, RedisTimeout: fixture.Patience, Logger: slog.New(slog.NewTextHandler(GinkgoWriter, nil)),
 		Count: func(context.Context) (int64, error) { return int64(len(t.ids())), nil },
 		Scan: func(ctx context.Context, add func(int64)) error {
 			t.scans.Add(1)

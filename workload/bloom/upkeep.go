@@ -18,6 +18,8 @@ const (
 	// addGrace is how long an Add may trail its row's commit before the filter is rebuilt.
 	addGrace  = 250 * time.Millisecond
 	pieceSize = 256 << 10
+
+	flawMissing = "missing, damaged or built on another master"
 )
 
 // maintain audits the filter, and rebuilds it as needed, until the context ends.
@@ -41,7 +43,7 @@ func (f *Filter[K]) tend(ctx context.Context) (time.Duration, error) {
 		return found.worked, err
 	}
 	build, shape := rand.Text(), shapeFor(*f.options.Load(), found.ids)
-	if ours, err := f.store.begin(ctx, build, shape); !ours {
+	if ours, err := f.store.begin(ctx, build, shape, found.flaw == flawMissing); !ours {
 		return found.worked, err
 	}
 	started := time.Now()
@@ -88,7 +90,7 @@ func (f *Filter[K]) audit(ctx context.Context) (found finding, err error) {
 	}
 	switch {
 	case s == nil:
-		found.flaw = "missing, damaged or built on another master"
+		found.flaw = flawMissing
 	case s.ids < found.ids:
 		found.flaw = "ids were created without being added"
 	default:
