@@ -31,7 +31,7 @@ type flags struct {
 	redis                                 redisconn.Flags
 	policy, database, listen, adminListen string
 	payWithin                             time.Duration
-	demo, version                         bool
+	demo, profile, version                bool
 }
 
 func parseFlags() *flags {
@@ -43,6 +43,7 @@ func parseFlags() *flags {
 	flag.StringVar(&f.adminListen, "admin-listen", "", "the `address` of /healthz, /readyz, /metrics and /policy (default none)")
 	flag.DurationVar(&f.payWithin, "pay-within", mall.DefaultPayWithin, "how long an order may stay unpaid")
 	flag.BoolVar(&f.demo, "demo", false, "open the lab and the admin routes to everybody, seed three products and slow product queries; otherwise admin routes need the bearer token $"+tokenEnv)
+	flag.BoolVar(&f.profile, "profile", false, "serve Go's profiles under /debug/pprof/ on the admin port, to anybody who can reach it")
 	flag.BoolVar(&f.version, "version", false, "print the version")
 	flag.Parse()
 	f.database = cmp.Or(f.database, os.Getenv(databaseEnv), "mall.db")
@@ -64,6 +65,8 @@ func run(f *flags) error {
 		return nil
 	case flag.NArg() > 0:
 		return errors.New("it takes flags only, and no arguments: see mall --help")
+	case f.profile && f.adminListen == "":
+		return errors.New("--profile serves on the admin port: set --admin-listen")
 	case f.payWithin < time.Second:
 		return fmt.Errorf("--pay-within is %s: give at least 1s", f.payWithin)
 	}

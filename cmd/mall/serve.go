@@ -7,7 +7,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -31,13 +33,18 @@ const (
 // serve runs the mall until ctx ends, and then lets the requests under way finish.
 func serve(ctx context.Context, f *flags, target redisconn.Target) error {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	liveHeap := collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile("^/gc/heap/live:")})
+	registry.MustRegister(collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	watcher, err := policy.Watch(ctx, f.policy, policy.Options{Registerer: registry})
 	if err != nil {
 		return err
 	}
-	client := target.Client(func(options *redis.UniversalOptions) { options.PoolSize = redisPool })
+	// By default pipelines have a second pool, whose connections keep four times the buffers for good.
+	client := target.Client(func(options *redis.UniversalOptions) { options.PoolSize, options.PipelinePoolSize = redisPool, -1 })
 	defer client.Close()
+	registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "cacheguard_mall_redis_idle_connections", Help: "Connections to Redis that wait in the pools.",
+	}, func() float64 { return float64(client.PoolStats().IdleConns) }))
 	shop, err := mall.Start(ctx, mall.Options{
 		Redis: client, Database: f.database, Policy: watcher, Demo: f.demo, PayWithin: f.payWithin, Registerer: registry,
 		AdminToken: strings.TrimSpace(os.Getenv(tokenEnv)), // A header cannot carry the newline that ends many Secrets.
@@ -45,18 +52,22 @@ func serve(ctx context.Context, f *flags, target redisconn.Target) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(listen(ctx, f, shop, adminHandler(watcher, registry)), shop.Close())
+	return errors.Join(listen(ctx, f, shop, adminHandler(watcher, registry, f.profile)), shop.Close())
 }
 
 // adminHandler serves the admin port. Readiness depends on neither Redis nor the database: every replica
 // would lose it at once, and the shop does what it can without either.
-func adminHandler(watcher *policy.Watcher, registry *prometheus.Registry) http.Handler {
+func adminHandler(watcher *policy.Watcher, registry *prometheus.Registry, profile bool) http.Handler {
 	ok := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", ok)
 	mux.HandleFunc("GET /readyz", ok)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("GET /policy", watcher)
+	if profile {
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	}
 	return mux
 }
 
