@@ -19,15 +19,17 @@ func Example() {
 
 	var rows atomic.Int64 // The database holds the ids from 0 up to this.
 	rows.Store(3)
+	countIDs := func(context.Context) (int64, error) { return rows.Load(), nil }
+	eachID := func(_ context.Context, add func(int64)) error {
+		for id := range rows.Load() {
+			add(id)
+		}
+		return nil
+	}
 	ids, err := bloom.New(client, bloom.Config[int64]{
 		Key:   "bf:product_id",
-		Count: func(context.Context) (int64, error) { return rows.Load(), nil },
-		Scan: func(_ context.Context, add func(int64)) error {
-			for id := range rows.Load() {
-				add(id)
-			}
-			return nil
-		},
+		Scan:  eachID,
+		Count: countIDs,
 	})
 	if err != nil {
 		panic(err)
@@ -38,10 +40,12 @@ func Example() {
 	if err := ids.Wait(ctx); err != nil {
 		panic(err)
 	}
-	fmt.Println(ids.Check(ctx, 2), ids.Check(ctx, 3))
+	verdict := ids.Check(ctx, 2)
+	fmt.Println(verdict, ids.Check(ctx, 3))
 
 	rows.Add(1) // Commit first, then add.
-	if err := ids.Add(ctx, 3); err != nil {
+	err = ids.Add(ctx, 3)
+	if err != nil {
 		panic(err)
 	}
 	fmt.Println(ids.MayContain(ctx, []int64{3}))

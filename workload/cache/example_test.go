@@ -17,14 +17,15 @@ func Example() {
 	defer client.Close()
 
 	database := map[int64]int{1001: 2900}
+	loadPrice := func(_ context.Context, id int64) (int, error) {
+		if cents, ok := database[id]; ok {
+			return cents, nil
+		}
+		return 0, cache.ErrNotFound
+	}
 	prices, err := cache.New(client, cache.Config[int64, int]{
 		Prefix: "price:",
-		Load: func(_ context.Context, id int64) (int, error) {
-			if cents, ok := database[id]; ok {
-				return cents, nil
-			}
-			return 0, cache.ErrNotFound
-		},
+		Load:   loadPrice,
 	})
 	if err != nil {
 		panic(err)
@@ -32,11 +33,13 @@ func Example() {
 	defer prices.Close()
 
 	ctx := context.Background()
-	fmt.Println(prices.Get(ctx, 1001))
+	cents, err := prices.Get(ctx, 1001)
+	fmt.Println(cents, err)
 	fmt.Println(prices.Get(ctx, 7))
 
 	database[1001] = 3900 // Write first, then invalidate.
-	if err := prices.Invalidate(ctx, 1001); err != nil {
+	err = prices.Invalidate(ctx, 1001)
+	if err != nil {
 		panic(err)
 	}
 	fmt.Println(prices.GetMany(ctx, []int64{1001, 7}))

@@ -24,7 +24,9 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
-	handler := limiter.Middleware(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") }))
+	mux := http.NewServeMux()
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") })
+	handler := limiter.Middleware(mux)
 
 	for range 3 {
 		response := httptest.NewRecorder()

@@ -16,25 +16,30 @@ func Example() {
 	defer stop()
 	client := redis.NewClient(&redis.Options{Addr: addr})
 	defer client.Close()
+	ctx := context.Background()
 
-	locker, highestSeen := lock.New(client, lock.Options{}), int64(0)
+	locker := lock.New(client, lock.Options{})
+	var highestSeen int64
+	save := func(ctx context.Context, report string, token int64) error {
+		// The store that the lock protects makes this check, together with the write.
+		if token < highestSeen {
+			return errors.New("a later holder has written")
+		}
+		highestSeen = token
+
+		_, err := locker.TryAcquire(ctx, "report")
+		fmt.Println("saved", report, "alone:", errors.Is(err, lock.ErrHeld))
+		return nil
+	}
 	for range 2 {
-		err := locker.Do(context.Background(), "report", func(ctx context.Context, token int64) error {
-			// The store that the lock protects makes this check, together with the write.
-			if token < highestSeen {
-				return errors.New("a later holder has written")
-			}
-			highestSeen = token
-
-			_, err := locker.TryAcquire(ctx, "report")
-			fmt.Println("others are kept out:", errors.Is(err, lock.ErrHeld))
-			return nil
+		err := locker.Do(ctx, "report", func(ctx context.Context, token int64) error {
+			return save(ctx, "the figures", token)
 		})
 		if err != nil {
 			panic(err)
 		}
 	}
 	// Output:
-	// others are kept out: true
-	// others are kept out: true
+	// saved the figures alone: true
+	// saved the figures alone: true
 }

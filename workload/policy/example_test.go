@@ -3,6 +3,7 @@ package policy_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 
 	"github.com/redis/go-redis/v9"
 
@@ -16,7 +17,8 @@ func Example() {
 	client := redis.NewClient(&redis.Options{Addr: "localhost:6379"}) // Nothing here connects to it.
 	defer client.Close()
 
-	watcher, err := policy.Watch(ctx, "../../config/samples/shop.yaml", policy.Options{})
+	const path = "../../config/samples/shop.yaml"
+	watcher, err := policy.Watch(ctx, path, policy.Options{})
 	if err != nil {
 		panic(err)
 	}
@@ -32,5 +34,7 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
+	admin := http.NewServeMux()
+	admin.Handle("GET /policy", watcher)
 	// Output: 5m0s 60
 }

@@ -23,12 +23,15 @@ func ExampleDelay() {
 	}
 	ctx, done := context.WithCancel(context.Background())
 	defer done()
-	for _, order := range []string{"41", "42"} {
-		if err := unpaid.Schedule(ctx, order, 100*time.Millisecond); err != nil {
-			panic(err)
-		}
+	err = unpaid.Schedule(ctx, "41", 15*time.Minute)
+	if err != nil {
+		panic(err)
 	}
-	if err := unpaid.Cancel(ctx, "41"); err != nil { // It was paid in time.
+	err = unpaid.Cancel(ctx, "41") // It was paid in time.
+	if err != nil {
+		panic(err)
+	}
+	if err := unpaid.Schedule(ctx, "42", 100*time.Millisecond); err != nil {
 		panic(err)
 	}
 
@@ -53,7 +56,8 @@ func ExampleStream() {
 	ctx, done := context.WithCancel(context.Background())
 	defer done()
 	for range 2 { // A repeat adds nothing.
-		if err := sales.Publish(ctx, queue.Job{ID: "order-42", Body: []byte("2 cables")}); err != nil {
+		err = sales.Publish(ctx, queue.Job{ID: "order-42", Body: []byte("2 cables")})
+		if err != nil {
 			panic(err)
 		}
 	}
