@@ -117,7 +117,7 @@ func (r *rules) validate(object map[string]any) field.ErrorList {
 }
 
 // acceptedForm returns what a field's own rule says it must look like, if it gives examples. That rule
-// never runs on a value of the wrong type, such as 300 for a duration.
+// never runs on a value of the wrong type, such as 1.5 for a duration.
 func (r *rules) acceptedForm(path string) string {
 	node := *r.structural
 	for step := range strings.SplitSeq(path, ".") {

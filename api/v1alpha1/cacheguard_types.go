@@ -78,7 +78,8 @@ type CacheGuardSpec struct {
 	// +optional
 	Scan Scan `json:"scan,omitzero"`
 
-	// The mall to deploy under this policy. Omitted: no workload is deployed.
+	// The mall to deploy under this policy. Omitted: no workload is deployed. Its own keys that are big
+	// by design, such as its Bloom filter, get report-only rules, unless the same prefix is declared.
 	// +optional
 	Mall *Mall `json:"mall,omitempty"`
 

@@ -32,7 +32,7 @@ type Redis struct {
 	Sentinel *Sentinel `json:"sentinel,omitempty"`
 
 	// How long to wait for a connection or a reply.
-	// +kubebuilder:validation:XValidation:rule=`!self.matches('^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$') || duration(self) >= duration('100ms') && duration(self) <= duration('1m')`,message="must be from 100ms to 1m"
+	// +kubebuilder:validation:XValidation:rule=`type(self) == int || !self.matches('^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$') || duration(self) >= duration('100ms') && duration(self) <= duration('1m')`,message="must be from 100ms to 1m"
 	// +kubebuilder:default="3s"
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`

@@ -138,6 +138,10 @@ type MallStatus struct {
 	AdminSecret string `json:"adminSecret"`
 	// The Redis database that it uses, as in status.redis.url.
 	RedisURL string `json:"redisURL"`
+	// The names by which that database is known. No other mall gets it until this one has moved.
+	// +listType=atomic
+	// +optional
+	RedisIdentities []string `json:"redisIdentities,omitempty"`
 	// Since when it has used that database. Of two malls on one database, the earlier stays.
 	Since metav1.Time `json:"since"`
 	// The hash of the policy that every replica has confirmed. Absent while a change is on its way.

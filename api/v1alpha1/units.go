@@ -11,14 +11,18 @@ import (
 
 // The schemas of metav1.Duration and resource.Quantity admit values that those types cannot decode,
 // and one such stored object stops the operator's watch for every guard. These types admit none.
-
-// Duration is a length of time such as 500ms, 30s, 5m or 1h30m.
 //
-// +kubebuilder:validation:Type=string
+// A Duration's schema lets an integer through only so that its rule can refuse it with the accepted form: no rule
+// runs on a value of the wrong type. Rules on such fields fit the API server's cost budget from Kubernetes 1.34.
+
+// Duration is a length of time such as 500ms, 30s, 5m or 1h30m. In Go it counts nanoseconds.
+//
+// +kubebuilder:validation:Type=""
 // +kubebuilder:validation:Format=""
+// +kubebuilder:validation:XIntOrString
 // +kubebuilder:validation:MaxLength=32
-// +kubebuilder:validation:XValidation:rule=`size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$') && duration(self) < duration('100000h')`,message="must be a duration in h, m, s or ms, such as 30s, 5m or 1h30m, below 100000h (a day is 24h)"
-type Duration time.Duration
+// +kubebuilder:validation:XValidation:rule=`type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$') && duration(self) < duration('100000h')`,message="must be a duration in h, m, s or ms, such as 30s, 5m or 1h30m, below 100000h (a day is 24h)"
+type Duration int64
 
 // Std returns d as the standard library's type.
 func (d Duration) Std() time.Duration { return time.Duration(d) }

@@ -29,10 +29,13 @@ func values(list string) []string { return strings.Split(list, " | ") }
 
 var rules = []rule{
 	{"ttl.jitter", prefix("ttl: {base: 1m, jitter: %s}"), "must be a duration in h, m, s or ms, such as 30s",
-		values("0s | 10m | 1h30m | 1.5h | 99999h"), values(`1d | 9999999h | -5m | 10MB | "1e1.5" | "300" | "" | 5M | 30m1h | 1us | 99999h60m`)},
-	{"scan.interval", "scan: {interval: %s}", "must be a duration in h, m, s or ms", values("5m"), values(`1d | 9999999h | -5m | "300"`)},
+		values("0s | 10m | 1h30m | 1.5h | 99999h"), values(`1d | 9999999h | -5m | 10MB | "1e1.5" | "300" | 300 | 0 | "" | 5M | 30m1h | 1us | 99999h60m`)},
+	{"scan.interval", "scan: {interval: %s}", "must be a duration in h, m, s or ms", values("5m"), values(`1d | 9999999h | -5m | "300" | 300`)},
+	{"ttl.base", prefix("ttl: {base: %s, max: 1h}"), "must be a duration in h, m, s or ms", values("300s"), values("300 | -1 | 1d")},
+	{"ttl.max", prefix("ttl: {base: 1m, jitter: 1s, max: %s}"), "must be a duration in h, m, s or ms", values("3600s"), values("3600 | 1d")},
+	{"ttl.jitter", prefix("ttl: {base: 1m, jitter: %s, max: 1h}"), "must be a duration in h, m, s or ms", values("60s"), values("60 | 1d")},
 	{"bigKey.maxSize", prefix("bigKey: {maxSize: %s}"), "must be a size in bytes, such as 512, 10Ki",
-		values(`1 | "512" | 10M | 1.5Mi | 1023Gi | 2147483647`), values(`10m | 10MB | "1e1.5" | 1d | -5 | -5Mi | 3000000000 | 1024Gi | "1.5" | 1mi | ""`)},
+		values(`1 | "512" | 1048576 | 10M | 1.5Mi | 1023Gi | 2147483647`), values(`10m | 10MB | "1e1.5" | 1d | -5 | -5Mi | 3000000000 | 1024Gi | "1.5" | 1mi | ""`)},
 	{"requests.cpu", "mall: {resources: {requests: {cpu: %s}}}", "must be a number of CPUs", values(`100m | 2 | "0.5"`), values(`"1e1.5" | 1000 | -1 | 1Gi`)},
 	{"limits.memory", "mall: {resources: {limits: {memory: %s}}}", "must be a size in bytes", values("256Mi"), values(`"1e1.5" | 256m`)},
 	{"bigKey.maxElements", prefix("bigKey: {maxElements: %s}"), "than or equal to", values("1 | 2147483647"), values("0 | 3000000000")},
@@ -100,7 +103,7 @@ var _ = Describe("The API server, and the offline check with it", func() {
 			}
 			for _, value := range r.bad {
 				Expect(verdict(Default, withSpec(fmt.Sprintf(r.template, value)))).Error().To(MatchError(SatisfyAll(
-					ContainSubstring(r.field), ContainSubstring(r.message), Not(ContainSubstring("evaluating rule")))), value)
+					ContainSubstring(r.field), ContainSubstring(r.message), Not(ContainSubstring("evaluating rule")), Not(ContainSubstring("overload")))), value)
 			}
 		})
 	}

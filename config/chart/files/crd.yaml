@@ -80,7 +80,7 @@ spec:
                     maxLength: 16
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be above 0; omit it for no limit
+                    - message: must be above 0
                       rule: 'type(self) == int ? self != 0 : !self.matches(''^[0.]+[A-Za-z]*$'')'
                     - message: must be a size in bytes, such as 512, 10Ki, 1Mi or
                         3Gi (the units are Ki, Mi, Gi, k, M and G; from 2Gi up, use
@@ -119,15 +119,14 @@ spec:
                     default: 5s
                     description: How long each scan watches traffic.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be from 1s to 1m
-                      rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
-                        || duration(self) >= duration(''1s'') && duration(self) <=
-                        duration(''1m'')'
+                      rule: type(self) == int || !self.matches('^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$')
+                        || duration(self) >= duration('1s') && duration(self) <= duration('1m')
                     - message: must be a duration in h, m, s or ms, such as 30s, 5m
                         or 1h30m, below 100000h (a day is 24h)
-                      rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
+                      rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                         && duration(self) < duration('100000h')
                 type: object
                 x-kubernetes-validations:
@@ -135,8 +134,9 @@ spec:
                   message: the source LFU needs maxFrequency
                   rule: self.source != 'LFU' || has(self.maxFrequency)
               mall:
-                description: 'The mall to deploy under this policy. Omitted: no workload
-                  is deployed.'
+                description: |-
+                  The mall to deploy under this policy. Omitted: no workload is deployed. Its own keys that are big
+                  by design, such as its Bloom filter, get report-only rules, unless the same prefix is declared.
                 properties:
                   database:
                     description: 'A PostgreSQL database. Omitted: SQLite on a volume,
@@ -215,15 +215,15 @@ spec:
                         description: The longest that a request waits for a connection
                           before it gets a 503.
                         maxLength: 32
-                        type: string
+                        x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: must be from 1ms to 1m
-                          rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
-                            || duration(self) >= duration(''1ms'') && duration(self)
-                            <= duration(''1m'')'
+                          rule: type(self) == int || !self.matches('^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$')
+                            || duration(self) >= duration('1ms') && duration(self)
+                            <= duration('1m')
                         - message: must be a duration in h, m, s or ms, such as 30s,
                             5m or 1h30m, below 100000h (a day is 24h)
-                          rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
+                          rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                             && duration(self) < duration('100000h')
                     type: object
                   priorityClassName:
@@ -496,15 +496,15 @@ spec:
                           description: How long other replicas wait for a loader that
                             has stopped renewing its lease before one takes over.
                           maxLength: 32
-                          type: string
+                          x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: must be from 100ms to 1m
-                            rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
-                              || duration(self) >= duration(''100ms'') && duration(self)
-                              <= duration(''1m'')'
+                            rule: type(self) == int || !self.matches('^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$')
+                              || duration(self) >= duration('100ms') && duration(self)
+                              <= duration('1m')
                           - message: must be a duration in h, m, s or ms, such as
                               30s, 5m or 1h30m, below 100000h (a day is 24h)
-                            rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
+                            rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                               && duration(self) < duration('100000h')
                         localSize:
                           default: 64Mi
@@ -523,15 +523,15 @@ spec:
                           default: 30s
                           description: How long an absent id is remembered as absent.
                           maxLength: 32
-                          type: string
+                          x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: must be from 1s to 24h
-                            rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
-                              || duration(self) >= duration(''1s'') && duration(self)
-                              <= duration(''24h'')'
+                            rule: type(self) == int || !self.matches('^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$')
+                              || duration(self) >= duration('1s') && duration(self)
+                              <= duration('24h')
                           - message: must be a duration in h, m, s or ms, such as
                               30s, 5m or 1h30m, below 100000h (a day is 24h)
-                            rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
+                            rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                               && duration(self) < duration('100000h')
                       type: object
                     ignore:
@@ -561,38 +561,38 @@ spec:
                           description: The shortest TTL to write. The workload and
                             Repair write base + random(0..jitter).
                           maxLength: 32
-                          type: string
+                          x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: must be at least 1s
-                            rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
-                              || duration(self) >= duration(''1s'')'
+                            rule: type(self) == int || !self.matches('^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$')
+                              || duration(self) >= duration('1s')
                           - message: must be a duration in h, m, s or ms, such as
                               30s, 5m or 1h30m, below 100000h (a day is 24h)
-                            rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
+                            rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                               && duration(self) < duration('100000h')
                         jitter:
                           description: |-
                             The range over which TTLs are spread, so that keys written together do not expire together.
                             Omitted: a fifth of base.
                           maxLength: 32
-                          type: string
+                          x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: must be a duration in h, m, s or ms, such as
                               30s, 5m or 1h30m, below 100000h (a day is 24h)
-                            rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
+                            rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                               && duration(self) < duration('100000h')
                         max:
                           description: 'The longest TTL allowed, at least base + jitter.
                             Omitted: no upper limit.'
                           maxLength: 32
-                          type: string
+                          x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: must be at least 1s
-                            rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
-                              || duration(self) >= duration(''1s'')'
+                            rule: type(self) == int || !self.matches('^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$')
+                              || duration(self) >= duration('1s')
                           - message: must be a duration in h, m, s or ms, such as
                               30s, 5m or 1h30m, below 100000h (a day is 24h)
-                            rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
+                            rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                               && duration(self) < duration('100000h')
                       type: object
                       x-kubernetes-validations:
@@ -606,7 +606,9 @@ spec:
                       - fieldPath: .max
                         message: must be at least base + jitter (jitter defaults to
                           a fifth of base)
-                        rule: '!has(self.max) || !has(self.base) || !self.max.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
+                        rule: '!has(self.max) || !has(self.base) || type(self.max)
+                          == int || type(self.base) == int || has(self.jitter) &&
+                          type(self.jitter) == int || !self.max.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
                           || !self.base.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
                           || has(self.jitter) && !self.jitter.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
                           || (has(self.jitter) ? duration(self.max) >= duration(self.base)
@@ -692,15 +694,15 @@ spec:
                     per:
                       description: The period, such as 1m.
                       maxLength: 32
-                      type: string
+                      x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
                       - message: must be from 100ms to 24h
-                        rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
-                          || duration(self) >= duration(''100ms'') && duration(self)
-                          <= duration(''24h'')'
+                        rule: type(self) == int || !self.matches('^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$')
+                          || duration(self) >= duration('100ms') && duration(self)
+                          <= duration('24h')
                       - message: must be a duration in h, m, s or ms, such as 30s,
                           5m or 1h30m, below 100000h (a day is 24h)
-                        rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
+                        rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                           && duration(self) < duration('100000h')
                     requests:
                       description: How many requests one client may make in each period.
@@ -822,15 +824,15 @@ spec:
                     default: 3s
                     description: How long to wait for a connection or a reply.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be from 100ms to 1m
-                      rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
-                        || duration(self) >= duration(''100ms'') && duration(self)
-                        <= duration(''1m'')'
+                      rule: type(self) == int || !self.matches('^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$')
+                        || duration(self) >= duration('100ms') && duration(self) <=
+                        duration('1m')
                     - message: must be a duration in h, m, s or ms, such as 30s, 5m
                         or 1h30m, below 100000h (a day is 24h)
-                      rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
+                      rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                         && duration(self) < duration('100000h')
                   tls:
                     description: Connect with TLS. {} verifies the server against
@@ -876,15 +878,14 @@ spec:
                     description: The time from the end of one scan to the start of
                       the next.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be from 1s to 720h
-                      rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
-                        || duration(self) >= duration(''1s'') && duration(self) <=
-                        duration(''720h'')'
+                      rule: type(self) == int || !self.matches('^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$')
+                        || duration(self) >= duration('1s') && duration(self) <= duration('720h')
                     - message: must be a duration in h, m, s or ms, such as 30s, 5m
                         or 1h30m, below 100000h (a day is 24h)
-                      rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
+                      rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                         && duration(self) < duration('100000h')
                   keyNames:
                     default: Masked
@@ -923,15 +924,15 @@ spec:
                     description: Commands in Redis's slow log that took at least this
                       long are reported.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be from 1ms to 1m
-                      rule: '!self.matches(''^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$'')
-                        || duration(self) >= duration(''1ms'') && duration(self) <=
-                        duration(''1m'')'
+                      rule: type(self) == int || !self.matches('^([0-9]{1,5}([.][0-9]+)?h|[0-9.]+[ms]+)+$')
+                        || duration(self) >= duration('1ms') && duration(self) <=
+                        duration('1m')
                     - message: must be a duration in h, m, s or ms, such as 30s, 5m
                         or 1h30m, below 100000h (a day is 24h)
-                      rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
+                      rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                         && duration(self) < duration('100000h')
                 type: object
               suspend:
@@ -1059,11 +1060,11 @@ spec:
                   duration:
                     description: How long it took.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration in h, m, s or ms, such as 30s, 5m
                         or 1h30m, below 100000h (a day is 24h)
-                      rule: size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
+                      rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                         && duration(self) < duration('100000h')
                   findings:
                     description: The worst findings. The counts cover all of them.
@@ -1240,6 +1241,13 @@ spec:
                     description: The hash of the policy that every replica has confirmed.
                       Absent while a change is on its way.
                     type: string
+                  redisIdentities:
+                    description: The names by which that database is known. No other
+                      mall gets it until this one has moved.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   redisURL:
                     description: The Redis database that it uses, as in status.redis.url.
                     type: string
