@@ -1,6 +1,7 @@
 package controllers_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -40,6 +41,11 @@ func (o *operator) pauseAtCharge() func(meanwhile func()) {
 	o.interceptWith(func(request *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 		response, err := send()
 		if err == nil && response.StatusCode == http.StatusOK && charges(request) {
+			// Once read, the reply outlives the request's timeout, however long the pause.
+			var body []byte
+			body, err = io.ReadAll(response.Body)
+			response.Body.Close()
+			response.Body = io.NopCloser(bytes.NewReader(body))
 			pause()
 		}
 		return response, err
@@ -100,6 +106,25 @@ var _ = Describe("Changes to Redis", func() {
 
 		op.interceptWith(nil)
 		shop.await("Compliant", "True", "Compliant")
+	})
+
+	It("are in the status, but for the last one, when the operator is cut off in mid-scan", func() {
+		op := startOperator()
+		op.interceptWith(func(_ *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			if left, err := redis.Client.DBSize(ctx).Result(); err == nil && left == 2 {
+				return nil, errors.New("the operator is cut off")
+			}
+			return send()
+		})
+		shop := newGuard("shop", redis.Addr, unlinking)
+		Eventually(op.logged).Should(ContainSubstring(`"result":"failed"`))
+		Expect(redis.keys("*")).To(HaveLen(2))
+		Expect(shop.status()).To(And(HaveField("TotalUnlinked", BeEquivalentTo(2)),
+			HaveField("RecentUnlinks", HaveExactElements(HaveField("Key", "big:3"), HaveField("Key", "big:4")))))
+
+		op.interceptWith(nil)
+		shop.await("Compliant", "True", "Compliant")
+		Expect(shop.status().TotalUnlinked).To(BeEquivalentTo(5))
 	})
 
 	It("are only rehearsed in a dry run, which spends no budget", func() {

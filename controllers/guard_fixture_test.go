@@ -29,10 +29,11 @@ const unlinking = `prefixes: [{prefix: "big:", bigKey: {maxElements: 100, action
 type guard struct{ client.ObjectKey }
 
 // newGuard creates a guard of the Redis at addr. Each part is YAML for its spec, merged over what came before.
+// Its timeout is the longest, so that no stall of the machine fails a scan.
 func newGuard(name, addr string, parts ...string) guard {
 	GinkgoHelper()
 	spec := map[string]any{}
-	for _, part := range append([]string{fmt.Sprintf("{redis: {addresses: [%q]}, scan: {interval: 1h}}", addr)}, parts...) {
+	for _, part := range append([]string{fmt.Sprintf("{redis: {addresses: [%q], timeout: 1m}, scan: {interval: 1h}}", addr)}, parts...) {
 		var fields map[string]any
 		Expect(yaml.Unmarshal([]byte(part), &fields)).To(Succeed())
 		merge(spec, fields)
@@ -181,6 +182,9 @@ func newSecret(name string, data map[string]string) *corev1.Secret {
 	Expect(k8s.admin.Create(ctx, secret)).To(Succeed())
 	return secret
 }
+
+// timeoutQuery is how a URL gives newGuard's timeout.
+const timeoutQuery = "timeout=1m0s"
 
 // server is a Redis with shorthands for the keys that specs write.
 type server struct{ *fixture.Redis }

@@ -28,7 +28,8 @@ var _ = Describe("The mall", func() {
 		shop := newGuard("shop", redis.Addr, "mall: {demo: true, replicas: 3}", `prefixes: [{prefix: "product:", ttl: {base: 5m}, cache: {}}]`)
 		Expect(shop.deployment().Spec).To(And(HaveField("Replicas", HaveValue(BeEquivalentTo(1))), HaveField("Strategy.Type", BeEquivalentTo("Recreate"))))
 		Expect(shop.container()).To(And(HaveField("Image", mallImage), HaveField("Args", ConsistOf(
-			"--redis="+redis.URL(), "--policy=/etc/cacheguard/policy/guard.yaml", "--listen=:8080", "--admin-listen=:8081", "--database=/data/mall.db", "--demo"))))
+			"--redis="+redis.URL()+"?"+timeoutQuery, "--policy=/etc/cacheguard/policy/guard.yaml",
+			"--listen=:8080", "--admin-listen=:8081", "--database=/data/mall.db", "--demo"))))
 		Expect(get(named("shop-mall"), &corev1.Service{}).Spec.Ports).To(ConsistOf(HaveField("Port", BeEquivalentTo(80))))
 		Expect(len(get(named("shop-mall-admin"), &corev1.Secret{}).Data["token"])).To(BeNumerically(">=", 26))
 		shop.await("Ready", "False", "RollingOut")
@@ -132,7 +133,7 @@ var _ = Describe("The mall", func() {
 
 		shop.edit("mall: {database: null}")
 		Eventually(shop.deployment).Should(HaveField("Spec.Strategy.Type", BeEquivalentTo("Recreate")))
-		Expect(exists(shop.mallKey(), &policyv1.PodDisruptionBudget{})).To(BeFalse())
+		Eventually(exists).WithArguments(shop.mallKey(), &policyv1.PodDisruptionBudget{}).Should(BeFalse())
 		Expect(get(shop.mallKey(), &corev1.PersistentVolumeClaim{}).UID).To(Equal(claim.UID))
 	})
 
@@ -149,7 +150,7 @@ var _ = Describe("The mall", func() {
 		shop.edit("mall: null")
 		shop.awaitReady()
 		for _, object := range workload {
-			Expect(exists(shop.mallKey(), object)).To(BeFalse())
+			Eventually(exists).WithArguments(shop.mallKey(), object).Should(BeFalse())
 		}
 		Expect(shop.status()).To(And(HaveField("Mall", BeNil()), HaveField("Conditions", Not(ContainElement(HaveField("Type", "WorkloadReady"))))))
 
@@ -220,12 +221,70 @@ var _ = Describe("The mall", func() {
 		redis.Kill()
 		first := newGuard("first", redis.Addr, "mall: {}")
 		first.deployment()
+		Eventually(first.status).Should(HaveField("Mall", Not(BeNil())))
 		second := newGuard("second", redis.alias(), "mall: {}")
 		second.deployment()
 		redis.Restart()
 		second.await("WorkloadReady", "False", "DuplicateMall")
-		Expect(second.hasDeployment()).To(BeFalse())
+		Eventually(second.hasDeployment).Should(BeFalse())
 		Expect(first.hasDeployment()).To(BeTrue())
+	})
+
+	It("is withdrawn from a Redis database that has one, though its status never told of it", func() {
+		newGuard("first", redis.Addr, "mall: {}").rollOut()
+		second := newGuard("second", redis.Addr, "{redis: {database: 1}, mall: {}}")
+		second.rollOut()
+		op.stop()
+		second.edit("redis: {database: 0}")
+		Expect(k8s.admin.Status().Patch(ctx, second.get(), client.RawPatch(types.MergePatchType, []byte(`{"status": {"mall": null}}`)))).To(Succeed())
+		startOperator()
+		second.await("WorkloadReady", "False", "DuplicateMall")
+		Eventually(second.hasDeployment).Should(BeFalse())
+	})
+
+	It("keeps running on its former Redis database, and holds it, while its move is refused", func() {
+		first := newGuard("first", redis.Addr, "mall: {}")
+		first.rollOut()
+		mover := newGuard("mover", redis.Addr, "{redis: {database: 1}, mall: {}}")
+		mover.rollOut()
+		mover.edit("redis: {database: 0}")
+		Expect(mover.await("Stalled", "True", "DuplicateMall")).To(And(
+			ContainSubstring(first.String()), ContainSubstring("keeps running on "+redis.URL()+"/1")))
+		Expect(mover.deployment().Generation).To(BeEquivalentTo(1))
+
+		third := newGuard("third", redis.alias(), "{redis: {database: 1}, mall: {}}")
+		Expect(third.await("Stalled", "True", "DuplicateMall")).To(And(ContainSubstring(mover.String()), Not(ContainSubstring("keeps running"))))
+
+		first.delete()
+		Eventually(mover.container).Should(HaveField("Args", ContainElement("--redis="+redis.URL()+"?"+timeoutQuery)))
+		third.rollOut()
+	})
+
+	It("keeps its Redis database from a waiting guard when only the address for it changes", func() {
+		older := newGuard("a-older", redis.Addr)
+		first := newGuard("first", redis.Addr, "mall: {}")
+		first.rollOut()
+		older.edit("mall: {}")
+		older.await("Stalled", "True", "DuplicateMall")
+
+		first.edit(fmt.Sprintf("redis: {addresses: [%q]}", redis.alias()))
+		Eventually(first.deployment).Should(HaveField("Generation", BeEquivalentTo(2)))
+		op.settle()
+		Expect(older.hasDeployment()).To(BeFalse())
+	})
+
+	It("is given up, with no error in the log, while its namespace is being deleted", func() {
+		shop := newGuard("shop", redis.Addr, "mall: {}")
+		shop.rollOut()
+		Expect(k8s.admin.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})).To(Succeed())
+		Eventually(func() error {
+			return k8s.admin.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "new", Namespace: namespace}}, client.DryRunAll)
+		}).Should(MatchError(ContainSubstring("being terminated")))
+
+		Expect(k8s.admin.Delete(ctx, get(shop.mallKey(), &corev1.Service{}))).To(Succeed())
+		Expect(shop.await("WorkloadReady", "False", "ApplyFailed")).To(ContainSubstring("namespace is being deleted"))
+		op.settle()
+		Expect(op.logged()).To(And(ContainSubstring("Applying the mall's Service"), Not(ContainSubstring("being terminated"))))
 	})
 
 	It("says why its rollout has stopped, or why Kubernetes refuses it", func() {

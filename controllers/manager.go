@@ -54,7 +54,7 @@ func NewManager(ctx context.Context, config *rest.Config, options Options) (mana
 		return nil, err
 	}
 	mgr, err := manager.New(config, manager.Options{
-		Scheme: scheme, Logger: options.Logger, Cache: cacheOptions, Metrics: options.Metrics,
+		Scheme: scheme, Logger: quietened(options.Logger), Cache: cacheOptions, Metrics: options.Metrics,
 		HealthProbeBindAddress: options.ProbeAddress, PprofBindAddress: options.ProfileAddress,
 		LeaderElection: options.Lease.Namespace != "", LeaderElectionNamespace: options.Lease.Namespace, LeaderElectionID: options.Lease.Name,
 		LeaderElectionReleaseOnCancel: true,

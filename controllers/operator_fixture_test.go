@@ -122,7 +122,7 @@ func (o *operator) settle() []string {
 
 func (o *operator) logged() string { return string(o.log.Contents()) }
 
-// scans counts the full scans that have ended.
+// scans counts the full scans that have ended. Each is logged a moment after its status is stored.
 func (o *operator) scans() int { return strings.Count(o.logged(), `"scope":"full"`) }
 
 // series returns the metrics of the spec's namespace, keyed as name{label=value,...} without that namespace.

@@ -87,7 +87,7 @@ func grantEverywhere(user string, rules ...rbacv1.PolicyRule) {
 	GinkgoHelper()
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}, Rules: rules}
 	Expect(k8s.admin.Create(ctx, role)).To(Succeed())
-	k8s.bind(GinkgoTB(), user, role.Name)
+	k8s.bind(GinkgoTB(), user, role)
 }
 
 func tokenOf(account string) string {

@@ -50,7 +50,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	guard := original.DeepCopy()
 	err = errors.Join(r.reconcileMall(ctx, guard), client.IgnoreNotFound(r.status.Write(ctx, original, guard)))
 	switch {
-	case apierrors.IsConflict(err): // The cache is behind.
+	case cacheIsBehind(err):
 		return reconcile.Result{RequeueAfter: soonestRecheck}, nil
 	case err != nil:
 		return reconcile.Result{}, err
@@ -75,11 +75,15 @@ func (r *reconciler) reconcileMall(ctx context.Context, guard *v1alpha1.CacheGua
 	case err == nil:
 		status.Set(guard, v1alpha1.ConditionWorkloadReady, metav1.ConditionTrue, v1alpha1.ReasonRolledOut,
 			"Every replica runs policy "+guard.Status.Mall.PolicyHash)
-	case !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err):
+	case !cacheIsBehind(err):
 		status.Fail(guard, v1alpha1.ConditionWorkloadReady, status.Problemf(v1alpha1.ReasonApplyFailed,
 			"The operator will try again; if this lasts, check its role and the namespace's quotas and admission rules: %v", err))
 	}
 	return err
+}
+
+func cacheIsBehind(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }
 
 func recheckAfter(guard *v1alpha1.CacheGuard) time.Duration {

@@ -70,6 +70,7 @@ mall:
 			g.rollOut()
 			g.awaitScan()
 		}
+		Eventually(op.scans).Should(Equal(len(guards)))
 		op.settle()
 		Expect(op.scans()).To(Equal(len(guards)))
 		op.stop()
@@ -89,6 +90,7 @@ mall:
 		patch(shop.get(), types.MergePatchType, "metadata: {annotations: {cacheguard.dev/scan-requested-at: "+strings.Repeat("x", 100_000)+"}}")
 		op = startOperator()
 		Eventually(shop.status).Should(HaveField("LastHandledScanRequest", MatchRegexp(`^sha256:\w{64}$`)))
+		Eventually(op.scans).Should(Equal(1))
 		op.settle()
 		Expect(op.scans()).To(Equal(1))
 	})
@@ -115,7 +117,7 @@ mall:
 		slow[0].awaitReady()
 		newGuard("quick", startRedis().Addr).awaitScan()
 		Eventually(slow[0].status).Should(HaveField("Progress", And(Not(BeNil()), HaveField("Total", BeEquivalentTo(200_000)))))
-		Expect(op.scans()).To(Equal(1))
+		Eventually(op.scans).Should(Equal(1))
 
 		slow[0].edit("suspend: true")
 		Eventually(slow[0].events).WithArguments("ScanInterrupted").Should(HaveLen(1))
@@ -128,7 +130,7 @@ mall:
 		DeferCleanup(silent.Close)
 		var stuck guard
 		for i := range 40 {
-			stuck = newGuard(fmt.Sprint("stuck-", i), silent.Addr().String(), "redis: {timeout: 1m}")
+			stuck = newGuard(fmt.Sprint("stuck-", i), silent.Addr().String())
 		}
 		stuck.await("Ready", "Unknown", "Connecting")
 
@@ -204,6 +206,21 @@ mall:
 		Expect(shop.status()).To(And(
 			HaveField("TotalUnlinked", BeEquivalentTo(1)), HaveField("NextScanTime", before.NextScanTime),
 			HaveField("LastScan.Keys", BeEquivalentTo(10)), HaveField("LastScan.StartTime", before.LastScan.StartTime)))
+		Expect(op.scans()).To(Equal(1))
+	})
+
+	It("that came early and failed are tried again, ever more slowly, with no full scan", func() {
+		redis = server{fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})}
+		shop := newGuard("shop", redis.Addr, unlinking)
+		shop.awaitScan()
+		Expect(redis.Client.Do(ctx, "ACL", "SETUSER", "default", "-scan").Err()).To(Succeed())
+		redis.addHash("big:new", 200)
+		Eventually(op.logged).Should(MatchRegexp(`(?s)early warning[^\n]*"retryIn":"1s".*early warning[^\n]*"retryIn":"2s"`))
+		shop.await("Compliant", "True", "Compliant")
+
+		Expect(redis.Client.Do(ctx, "ACL", "SETUSER", "default", "+scan").Err()).To(Succeed())
+		Eventually(shop.events).WithArguments("EarlyWarning").Should(ConsistOf(ContainSubstring("big:new")))
+		Expect(redis.keys("*")).To(BeEmpty())
 		Expect(op.scans()).To(Equal(1))
 	})
 

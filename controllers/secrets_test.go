@@ -134,7 +134,7 @@ var _ = Describe("Secrets", func() {
 		shop := newGuard("shop", group.Sentinel.Addr, withAuth, "{redis: {sentinel: {masterName: main, secretRef: {name: sentinel}}}, mall: {}}")
 		shop.awaitScan()
 		Expect(secretEnv(shop.container())).To(HaveKeyWithValue("REDIS_SENTINEL_PASSWORD", "sentinel/password"))
-		Expect(shop.container().Args).To(ContainElement("--redis=redis://" + group.Sentinel.Addr + "?master_name=main"))
+		Expect(shop.container().Args).To(ContainElement("--redis=redis://" + group.Sentinel.Addr + "?master_name=main&" + timeoutQuery))
 
 		newGuard("direct", group.Master.Addr, withAuth, "mall: {}").await("WorkloadReady", "False", "DuplicateMall")
 	})
@@ -158,7 +158,7 @@ var _ = Describe("Secrets", func() {
 		Expect(shop.await("RedisReachable", "True", "Connected")).To(HavePrefix("2 servers"))
 		Eventually(shop.events).WithArguments("ScanComplete").Should(ConsistOf(ContainSubstring("Repaired 8 TTLs")))
 		Expect(series()).To(HaveKeyWithValue("cacheguard_repaired_ttls_total{guard=shop}", 8.0))
-		Expect(shop.container().Args).To(ContainElements("--redis=rediss://"+cluster.Addrs()[0],
+		Expect(shop.container().Args).To(ContainElements("--redis=rediss://"+cluster.Addrs()[0]+"?"+timeoutQuery,
 			"--cacert=/etc/cacheguard/tls/ca.crt", "--cert=/etc/cacheguard/tls/tls.crt", "--key=/etc/cacheguard/tls/tls.key"))
 		Eventually(shop.deployment).Should(HaveField("Generation", BeEquivalentTo(2)))
 		shop.rollOut()

@@ -2,6 +2,7 @@ package controllers_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -69,7 +71,7 @@ func startCluster(t fixture.T) *cluster {
 	fixture.Check(t, yaml.UnmarshalStrict(manifest, &c.role))
 	fixture.Check(t, c.admin.Create(ctx, &c.role))
 	c.operator = c.user(t, "operator")
-	c.bind(t, "operator", c.role.Name)
+	c.bind(t, "operator", &c.role)
 	return c
 }
 
@@ -80,12 +82,32 @@ func (c *cluster) user(t fixture.T, name string) *envtest.AuthenticatedUser {
 }
 
 // bind gives a user a ClusterRole.
-func (c *cluster) bind(t fixture.T, user, role string) {
+func (c *cluster) bind(t fixture.T, user string, role *rbacv1.ClusterRole) {
 	fixture.Check(t, c.admin.Create(ctx, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: user + "-"},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
-		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
 	}))
+	c.awaitRight(t, user, "", role.Rules[0])
+}
+
+// awaitRight waits for the API server's authorizer, which learns of a role through a watch.
+func (c *cluster) awaitRight(t fixture.T, user, namespace string, rule rbacv1.PolicyRule) {
+	spec := authorizationv1.SubjectAccessReviewSpec{User: user}
+	if len(rule.NonResourceURLs) > 0 {
+		spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: rule.Verbs[0], Path: rule.NonResourceURLs[0]}
+	} else {
+		spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
+			Namespace: namespace, Verb: rule.Verbs[0], Group: rule.APIGroups[0], Resource: rule.Resources[0],
+		}
+	}
+	fixture.Await(t, "the role of "+user, func() error {
+		review := &authorizationv1.SubjectAccessReview{Spec: spec}
+		if err := c.admin.Create(ctx, review); err != nil || review.Status.Allowed {
+			return err
+		}
+		return errors.New("not allowed yet")
+	})
 }
 
 // grant gives a user a Role with these rules.
@@ -98,6 +120,7 @@ func grant(user, namespace string, rules ...rbacv1.PolicyRule) {
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
 		RoleRef:    rbacv1.RoleRef{Kind: "Role", Name: role.Name},
 	})).To(Succeed())
+	k8s.awaitRight(GinkgoTB(), user, namespace, rules[0])
 }
 
 func newNamespace() string {

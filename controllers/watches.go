@@ -3,12 +3,12 @@ package controllers
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/workqueue"
@@ -83,7 +83,7 @@ func (r *reconciler) watch(ctx context.Context, mgr manager.Manager) error {
 		})
 	}
 	err := errors.Join(
-		index(peers.Index, peers.Identities),
+		index(peers.Index, peers.Indexed),
 		index(byMall, func(guard *v1alpha1.CacheGuard) []string { return []string{mall.Name(guard.Name)} }),
 		index(bySecret, func(guard *v1alpha1.CacheGuard) []string {
 			return append(secrets.Names(&guard.Spec), mall.AdminSecretName(guard.Name))
@@ -122,25 +122,23 @@ func (r *reconciler) guardsBy(index string, key func(client.Object) string) hand
 	})
 }
 
-// rivalMalls returns the guards whose malls want the same Redis database as this guard's.
+// rivalMalls returns the guards whose malls have or want the same Redis database as this guard's.
 func (r *reconciler) rivalMalls(ctx context.Context, object client.Object) (requests []reconcile.Request) {
 	guard := object.(*v1alpha1.CacheGuard)
 	if guard.Spec.Mall == nil {
 		return nil
 	}
-	others, err := peers.Of(ctx, r.cache, guard)
+	rivals, err := peers.Rivals(ctx, r.cache, guard, peers.Indexed(guard))
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Could not find a guard's peers", "guard", client.ObjectKeyFromObject(guard))
 	}
-	for _, peer := range others {
-		if peer.Spec.Mall != nil {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(peer)})
-		}
+	for _, rival := range rivals {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(rival)})
 	}
 	return requests
 }
 
 func claimChanged(update event.UpdateEvent) bool {
 	was, is := update.ObjectOld.(*v1alpha1.CacheGuard), update.ObjectNew.(*v1alpha1.CacheGuard)
-	return was.Generation != is.Generation || peers.HasMall(was) != peers.HasMall(is) || !equality.Semantic.DeepEqual(was.Status.Redis, is.Status.Redis)
+	return was.Generation != is.Generation || peers.HasMall(was) != peers.HasMall(is) || !slices.Equal(peers.Indexed(was), peers.Indexed(is))
 }

@@ -139,6 +139,8 @@ func explain(verb string, object client.Object, err error) error {
 		return nil
 	case apierrors.IsInvalid(err):
 		return status.Problemf(v1alpha1.ReasonApplyRefused, "The API server refused the mall's %s; correct spec.mall: %v", kindOf(object), err)
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return status.Problemf(v1alpha1.ReasonApplyFailed, "The namespace is being deleted, and the guard will go with it: wait")
 	default:
 		return fmt.Errorf("could not %s the mall's %s: %w", verb, kindOf(object), err)
 	}

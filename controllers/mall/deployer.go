@@ -44,10 +44,9 @@ func (d *Deployer) Deploy(ctx context.Context, guard *v1alpha1.CacheGuard) error
 		return err
 	}
 	if !peers.HasMall(guard) {
-		guard.Status.Mall = &v1alpha1.MallStatus{
-			Name: Name(guard.Name), AdminSecret: AdminSecretName(guard.Name), RedisURL: peers.URL(guard), Since: metav1.Now(),
-		}
+		guard.Status.Mall = &v1alpha1.MallStatus{Name: Name(guard.Name), AdminSecret: AdminSecretName(guard.Name), Since: metav1.Now()}
 	}
+	guard.Status.Mall.RedisURL, guard.Status.Mall.RedisIdentities = peers.URL(guard), peers.Identities(guard)
 	if err := d.applySurroundings(ctx, guard, found); err != nil {
 		return err
 	}
@@ -79,16 +78,16 @@ func (d *Deployer) admit(ctx context.Context, guard *v1alpha1.CacheGuard) error 
 	if earlier == nil {
 		return err
 	}
-	// It was deployed before two addresses proved to be one server. A mall that still runs against a former
-	// address does no harm, and stays.
-	if peers.HasMall(guard) {
-		if err := d.Remove(ctx, guard); err != nil {
-			return err
-		}
-	}
-	return status.Problemf(v1alpha1.ReasonDuplicateMall,
+	refusal := status.Problemf(v1alpha1.ReasonDuplicateMall,
 		"Guard %s already has a mall on this Redis database: choose another spec.redis.database or Redis, or remove one spec.mall",
 		client.ObjectKeyFromObject(earlier))
+	if guard.Status.Mall != nil && !peers.HasMall(guard) {
+		// A mistaken edit must not close a shop that is open.
+		refusal.Message += ". Until then this guard's mall keeps running on " + guard.Status.Mall.RedisURL + " and gets no edit, while scans follow spec.redis"
+		return refusal
+	}
+	// It may have been deployed before two addresses proved to be one server.
+	return cmp.Or[error](d.Remove(ctx, guard), refusal)
 }
 
 // plan returns the Deployment that the spec and its Secrets ask for. It creates the admin Secret if need be.

@@ -18,7 +18,7 @@ import (
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
-// Index is the cache index of guards by Identities.
+// Index is the cache index of guards by Indexed.
 const Index = "redisIdentity"
 
 // notedMasters is enough to recognise a Cluster of any size, since one master in common does.
@@ -79,10 +79,18 @@ func Identities(guard *v1alpha1.CacheGuard) []string {
 	return slices.Compact(identities)
 }
 
-// Of returns the other guards of the same database, sorted by name. They belong to the cache: do not edit them.
-func Of(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard) ([]*v1alpha1.CacheGuard, error) {
+// Indexed returns the identities of the guard's database and of its mall's, which differ until the mall has moved.
+func Indexed(guard *v1alpha1.CacheGuard) []string {
+	identities := slices.Concat(Identities(guard), mallIdentities(guard))
+	slices.Sort(identities)
+	return slices.Compact(identities)
+}
+
+// others returns the other guards that Index has under any of the identities, sorted by name. They belong to the
+// cache: do not edit them.
+func others(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard, identities []string) ([]*v1alpha1.CacheGuard, error) {
 	var found []*v1alpha1.CacheGuard
-	for _, identity := range Identities(guard) {
+	for _, identity := range identities {
 		var list v1alpha1.CacheGuardList
 		if err := cache.List(ctx, &list, client.MatchingFields{Index: identity}, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("listing the guards of the same Redis: %w", err)
@@ -97,49 +105,14 @@ func Of(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard) ([
 	return slices.CompactFunc(found, func(a, b *v1alpha1.CacheGuard) bool { return byName(a, b) == 0 }), nil
 }
 
-// Prefixes returns the prefixes that the guard's peers declare. The guard changes no key under any of them.
+// Prefixes returns the prefixes that the guard's peers govern. The guard changes no key under any of them.
 func Prefixes(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard) ([]keyspace.ForeignPrefix, error) {
-	all, err := Of(ctx, cache, guard)
+	all, err := others(ctx, cache, guard, Identities(guard))
 	var prefixes []keyspace.ForeignPrefix
 	for _, peer := range all {
-		for _, prefix := range peer.Spec.Prefixes {
-			prefixes = append(prefixes, keyspace.ForeignPrefix{Guard: client.ObjectKeyFromObject(peer).String(), Prefix: prefix.Prefix})
-		}
+		prefixes = append(prefixes, keyspace.ForeignPrefixes(client.ObjectKeyFromObject(peer).String(), peer.Spec)...)
 	}
 	return prefixes, err
-}
-
-// HasMall reports whether the guard's mall is deployed against the database that its spec now points at.
-func HasMall(guard *v1alpha1.CacheGuard) bool {
-	return guard.Status.Mall != nil && guard.Status.Mall.RedisURL == URL(guard)
-}
-
-// EarlierMall returns the peer whose mall has the better right to the guard's database, or nil. A deployed mall
-// beats one that is only asked for; then the earlier beats the later.
-func EarlierMall(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard) (*v1alpha1.CacheGuard, error) {
-	all, err := Of(ctx, cache, guard)
-	if err != nil {
-		return nil, err
-	}
-	rivals := slices.DeleteFunc(all, func(peer *v1alpha1.CacheGuard) bool { return peer.Spec.Mall == nil })
-	if first := slices.MinFunc(append(rivals, guard), byRightToMall); first != guard {
-		return first, nil
-	}
-	return nil, nil
-}
-
-func byRightToMall(a, b *v1alpha1.CacheGuard) int {
-	byAge := cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), byName(a, b))
-	switch {
-	case HasMall(a) && HasMall(b):
-		return cmp.Or(a.Status.Mall.Since.Compare(b.Status.Mall.Since.Time), byAge)
-	case HasMall(a):
-		return -1
-	case HasMall(b):
-		return 1
-	default:
-		return byAge
-	}
 }
 
 func byName(a, b *v1alpha1.CacheGuard) int {

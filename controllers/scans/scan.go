@@ -21,6 +21,10 @@ const (
 	slowestProgress = 30 * time.Second
 )
 
+// unlinkBatch bounds both the deletions that a crash can keep out of the status and the writes that they cost:
+// so many in an hour are stored one by one, and the rest so many at a time.
+const unlinkBatch = 20
+
 // outcome is what one scan, full or early, came to.
 type outcome struct {
 	*keyspace.Result
@@ -29,6 +33,13 @@ type outcome struct {
 	// unlinks holds the first few of its deletions. An early scan's Result also counts those of earlier scans.
 	unlinks              []v1alpha1.Unlink
 	unlinked, bytesFreed int64
+	// unlinkedBefore counts the deletions of the hour before the scan, and unstored its own that await a write.
+	unlinkedBefore, unstored int64
+}
+
+// mustStore reports whether the deletions so far have to be in the status before another change is made.
+func (o *outcome) mustStore() bool {
+	return o.unstored >= unlinkBatch || o.unstored > 0 && o.unlinkedBefore+o.unlinked <= unlinkBatch
 }
 
 func (o *outcome) repaired() int64 {
@@ -76,12 +87,9 @@ func (w *worker) earlyScan(ctx context.Context, growth *keyspace.Growth) error {
 	last := w.warning.last
 	o, err := w.scan(ctx, growth)
 	if err != nil {
-		w.watch(ctx, last)
 		return err
 	}
 	if o.err != nil {
-		// Until the next full scan: a cause that lasts would otherwise start one early scan after another.
-		w.warning.stop()
 		return w.conclude(ctx, o)
 	}
 	w.watch(ctx, baseline(*o.Result))
@@ -108,12 +116,18 @@ func (w *worker) scan(ctx context.Context, growth *keyspace.Growth) (*outcome, e
 	if growth != nil {
 		o.scope = metrics.ScopeEarly
 	}
+	o.unlinkedBefore, _ = w.guard.Status.Ledger.Spent(time.Now())
 	var progress atomic.Pointer[keyspace.Progress]
 	options := keyspace.Options{
 		Logger: w.log, Pacers: &w.runner.pacers, Foreign: foreign, Growth: growth,
 		Ledger: w.guard.Status.Ledger, SaveLedger: w.saveLedger,
-		BeforeChange: func(ctx context.Context) error { return w.mayChange(ctx, foreign) },
-		OnUnlink:     func(unlink v1alpha1.Unlink) { w.noteUnlink(o, unlink) },
+		BeforeChange: func(ctx context.Context) error {
+			if err := w.storeUnlinks(ctx, o); err != nil {
+				return err
+			}
+			return w.mayChange(ctx, foreign)
+		},
+		OnUnlink: func(unlink v1alpha1.Unlink) { w.noteUnlink(o, unlink) },
 		OnProgress: func(p keyspace.Progress) {
 			progress.Store(&p)
 			if p.Total > fewKeys || p.Phase == keyspace.PhaseSampling {
@@ -134,12 +148,20 @@ func (w *worker) scan(ctx context.Context, growth *keyspace.Growth) (*outcome, e
 }
 
 func (w *worker) noteUnlink(o *outcome, unlink v1alpha1.Unlink) {
-	o.unlinked, o.bytesFreed = o.unlinked+1, o.bytesFreed+unlink.Bytes
+	o.unlinked, o.unstored, o.bytesFreed = o.unlinked+1, o.unstored+1, o.bytesFreed+unlink.Bytes
 	if len(o.unlinks) < namedKeys {
 		o.unlinks = append(o.unlinks, unlink)
 	}
 	w.edit(func(s *v1alpha1.CacheGuardStatus) { recordUnlink(s, unlink) })
 	w.runner.metrics.Unlinked(w.key, unlink)
+}
+
+func (w *worker) storeUnlinks(ctx context.Context, o *outcome) error {
+	if !o.mustStore() {
+		return nil
+	}
+	o.unstored = 0
+	return w.save(ctx)
 }
 
 func (w *worker) saveLedger(ctx context.Context, ledger v1alpha1.Ledger) error {

@@ -12,7 +12,7 @@ import (
 
 func TestScans(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Scan schedule")
+	RunSpecs(t, "Scans")
 }
 
 var _ = DescribeTable("The wait after failures", func(failures int, wait time.Duration) {

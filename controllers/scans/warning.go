@@ -15,9 +15,12 @@ const rewatchAfter = 5 * time.Second
 type earlyWarning struct {
 	// last is the result that growth is measured from. It is nil until this worker has scanned.
 	last *keyspace.Result
-	// growth delivers at most once. Nil asks for a full scan, because last says nothing about these servers.
+	// growth delivers once, and is then set to nil. A nil Growth asks for a full scan, because last says nothing
+	// about these servers.
 	growth chan *keyspace.Growth
 	cancel context.CancelFunc
+	// failures counts the warnings in a row that no scan has answered.
+	failures int
 }
 
 func (e *earlyWarning) stop() {
@@ -28,7 +31,21 @@ func (e *earlyWarning) stop() {
 }
 
 // watch starts the early warning afresh.
-func (w *worker) watch(ctx context.Context, last *keyspace.Result) {
+func (w *worker) watch(ctx context.Context, last *keyspace.Result) { w.watchAfter(ctx, last, 0) }
+
+// resumeWatch takes the early warning up again if the scan that it asked for failed or could not start. It
+// measures from the same result as before, so the same growth is noticed again.
+func (w *worker) resumeWatch(ctx context.Context) {
+	if w.warning.last == nil || w.warning.growth != nil {
+		return
+	}
+	failures := w.warning.failures + 1
+	w.log.Info("An early warning went unanswered", "retryIn", backoff(failures).String())
+	w.watchAfter(ctx, w.warning.last, backoff(failures))
+	w.warning.failures = failures
+}
+
+func (w *worker) watchAfter(ctx context.Context, last *keyspace.Result, wait time.Duration) {
 	w.warning.stop()
 	ctx, cancel := context.WithCancel(ctx)
 	found := make(chan *keyspace.Growth, 1)
@@ -36,7 +53,12 @@ func (w *worker) watch(ctx context.Context, last *keyspace.Result) {
 	// Servers that are new each time, as behind a load balancer, must not cause one full scan after another.
 	mayAdvance := !w.advanced
 	go func() {
-		for {
+		for ; ; wait = rewatchAfter {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(wait):
+			}
 			growth, err := keyspace.AwaitGrowth(ctx, w.settings, last)
 			if errors.Is(err, keyspace.ErrNoEarlyWarning) && mayAdvance {
 				err = keyspace.AwaitAnyGrowth(ctx, w.settings, w.guard.Spec)
@@ -46,11 +68,6 @@ func (w *worker) watch(ctx context.Context, last *keyspace.Result) {
 			}
 			if err == nil || errors.Is(err, keyspace.ErrNoEarlyWarning) {
 				return
-			}
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(rewatchAfter):
 			}
 		}
 	}()

@@ -71,11 +71,13 @@ func (w *worker) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
+		w.resumeWatch(ctx)
 		growth = nil
 		select {
 		case <-ctx.Done():
 		case <-time.After(w.pause(err)):
 		case growth = <-w.warning.growth:
+			w.warning.growth = nil
 			if growth == nil {
 				w.due, w.advanced = time.Time{}, true
 			}
@@ -131,9 +133,6 @@ func (w *worker) step(ctx context.Context, growth *keyspace.Growth) error {
 	err := w.save(ctx)
 	switch {
 	case problem != nil || err != nil:
-		if growth != nil {
-			w.watch(ctx, w.warning.last)
-		}
 		return errors.Join(problem, err)
 	case full:
 		return w.fullScan(ctx)

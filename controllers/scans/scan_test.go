@@ -1,0 +1,75 @@
+package scans
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/controllers/status"
+	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/redisconn"
+	"cacheguard.dev/cacheguard/test/fixture"
+)
+
+// noGuards is an API server where a scan finds no peer, and no guard to report its progress to.
+type noGuards struct{ client.Client }
+
+func (noGuards) List(context.Context, client.ObjectList, ...client.ListOption) error { return nil }
+
+func (noGuards) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
+	return status.ErrGone
+}
+
+var _ = It("holds every guard of a server to one pace, under any address, and no guard of another server", func(ctx context.Context) {
+	runner := NewRunner(status.Writer{Client: noGuards{}, Live: noGuards{}}, nil, client.ObjectKey{}, logr.Discard())
+	workerOf := func(address string) *worker {
+		w := newWorker(runner, client.ObjectKey{Name: address}, assignment{})
+		w.guard = &v1alpha1.CacheGuard{Spec: v1alpha1.CacheGuardSpec{
+			Redis: v1alpha1.Redis{Addresses: []string{address}, Timeout: v1alpha1.Duration(fixture.Patience)},
+			Scan:  v1alpha1.Scan{MaxCPUPercent: 10},
+		}}
+		w.settings, w.saved = redisconn.FromSpec(w.guard.Spec.Redis, ""), &v1alpha1.CacheGuardStatus{}
+		return w
+	}
+	shared, other := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{}), fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})
+
+	By("spending hours of one server's share, as a scan at a very slow pace would")
+	masters, err := keyspace.Probe(ctx, workerOf(shared.Addr).settings)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(runner.pacers.For(masters[0].ID).Do(ctx, 1e-6, func() time.Duration { return 10 * time.Millisecond })).To(BeNumerically(">", 0))
+
+	ended := make(chan struct{}, 2)
+	for _, address := range []string{shared.Addr, fixture.StartProxy(GinkgoTB(), shared.Addr).Addr} {
+		go func() {
+			_, _ = workerOf(address).scan(ctx, nil) // It may end only with the spec.
+			ended <- struct{}{}
+		}()
+	}
+	Expect(workerOf(other.Addr).scan(ctx, nil)).To(HaveField("Complete", true))
+	Consistently(ended, 500*time.Millisecond).ShouldNot(Receive())
+	Expect(shared.Client.Info(ctx, "commandstats").Result()).NotTo(ContainSubstring("cmdstat_scan:"))
+})
+
+var _ = DescribeTable("Storing a scan's deletions", func(before, unlinks, writes, mostUnstored int) {
+	o := &outcome{unlinkedBefore: int64(before)}
+	var written, most int64
+	for range unlinks {
+		if o.mustStore() {
+			written, o.unstored = written+1, 0
+		}
+		o.unlinked, o.unstored = o.unlinked+1, o.unstored+1
+		most = max(most, o.unstored)
+	}
+	Expect(written).To(BeEquivalentTo(writes))
+	Expect(most).To(BeEquivalentTo(mostUnstored))
+},
+	Entry("costs no write of its own for a single one", 0, 1, 0, 1),
+	Entry("is done one by one for the first 20 of an hour", 0, 20, 19, 1),
+	Entry("costs 23 writes for the whole default budget", 0, 100, 23, 20),
+	Entry("is done 20 at a time once the hour has had 20", 20, 100, 4, 20),
+)
