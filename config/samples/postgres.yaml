@@ -11,12 +11,6 @@ spec:
     - prefix: "product:"
       ttl: {base: 5m}
       cache: {localSize: 32Mi}
-    - prefix: "bf:" # The Bloom filter, and the copy that a rebuild makes.
-      bigKey: {maxStringSize: 32Mi}
-    - prefix: "lock:{bf:"
-      bigKey: {maxStringSize: 32Mi}
-    - prefix: "visitors:"
-      bigKey: {maxStringSize: 16Ki}
   rateLimits:
     - {name: sessions, paths: [/api/sessions], requests: 20, per: 1h}
     - {name: orders, paths: [/api/orders], requests: 600, per: 1m}

@@ -12,14 +12,6 @@ spec:
       cache: {}
     - prefix: "session:"
       ttl: {max: 192h}
-    - prefix: "bf:" # The Bloom filter takes up to 2.5 bytes for each product.
-      bigKey: {maxStringSize: 32Mi}
-    - prefix: "lock:{bf:" # The copy that a rebuild makes.
-      bigKey: {maxStringSize: 32Mi}
-    - prefix: "visitors:" # A full HyperLogLog takes 12 KiB.
-      bigKey: {maxStringSize: 16Ki}
-    - prefix: "queue:"
-      bigKey: {maxElements: 5000}
     - prefix: "mall:big:"
       bigKey: {maxSize: 1Mi, maxElements: 5000, action: Unlink}
     - prefix: "mall:report:"
