@@ -70,6 +70,7 @@ var _ = Describe("The API", Ordered, ContinueOnFailure, func() {
 		Entry(nil, "POST", "/api/products", "{\"name\": \"\xff\", \"priceCents\": 1, \"stock\": 1}", 400, "UTF-8"),
 		Entry(nil, "POST", "/api/products", `{"name": "`+strings.Repeat("灯", 201)+`", "priceCents": 1, "stock": 1}`, 400, "200 characters"),
 		Entry(nil, "GET", "/api/products/lamp", ``, 400, "whole number, not lamp"),
+		Entry(nil, "GET", "/api/products/9223372036854775808", ``, 400, "to 9223372036854775807"),
 		Entry(nil, "GET", "/api/products/7/stock", ``, 404, "no product 7"),
 		Entry(nil, "GET", "/api/products?limit=101", ``, 400, "limit must be"),
 		Entry(nil, "GET", "/api/products?ids=1&limit=1", ``, 400, "cannot be given with"),

@@ -161,6 +161,16 @@ var _ = Describe("Under faults, the mall", func() {
 		Expect(shop.stock(id)).To(BeZero())
 	})
 
+	It("keeps Redis in use when a product's keys hold something else", func() {
+		shop := s.start()
+		for _, key := range []string{"product:1001", "stock:1001", "ledger:{stock:1001}"} {
+			Expect(s.redis.Client.RPush(ctx, key, "stray").Err()).To(Succeed())
+		}
+		shop.buy(shop.create(2), 1)
+		Expect(shop.breakerOpen()).To(BeFalse())
+		Expect(s.value("stock:1001")).To(Equal("1"))
+	})
+
 	It("works where INFO and CLIENT are blocked", func() {
 		Expect(s.redis.Client.Do(ctx, "ACL", "SETUSER", "default", "-info", "-client").Err()).To(Succeed())
 		shop := s.start()

@@ -29,7 +29,7 @@ type bigKeyResult struct {
 	Keys    int      `json:"keys"`
 	Total   hashSize `json:"total"`
 	Largest hashSize `json:"largest"`
-	// Limit is a scan's default for the elements of one key.
+	// Limit is a scan's default for the fields of one hash.
 	Limit int32 `json:"limit"`
 }
 
@@ -45,7 +45,7 @@ func (r *run) bigKey(ctx context.Context) (any, error) {
 		sizes[i], err = r.writeHash(ctx, keys[i], i, len(keys))
 		return err
 	})
-	result := bigKeyResult{Keys: len(keys), Limit: v1alpha1.DefaultBigKey().MaxElements}
+	result := bigKeyResult{Keys: len(keys), Limit: v1alpha1.DefaultBigKey().MaxHashFields}
 	for _, size := range sizes {
 		result.Total = hashSize{result.Total.Fields + size.Fields, result.Total.Bytes + size.Bytes}
 		result.Largest = hashSize{max(result.Largest.Fields, size.Fields), max(result.Largest.Bytes, size.Bytes)}

@@ -109,6 +109,7 @@ func (s *shop) call(method, path, body string, answer any) int {
 
 type answer[R any] struct {
 	Result R
+	Millis float64
 	Check  []string
 	Detail string
 }

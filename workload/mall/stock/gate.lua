@@ -9,6 +9,9 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local hold = 'hold:' .. ARGV[2]
 
+-- A stray key of this name would fail every delivery from the outbox, and so keep Redis out of use.
+if redis.call('TYPE', KEYS[2]).ok ~= 'hash' then redis.call('UNLINK', KEYS[2]) end
+
 -- Lua would write a large number as 1e+15.
 local function whole(number) return string.format('%d', number) end
 

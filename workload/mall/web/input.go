@@ -37,7 +37,7 @@ func (s span) parse(name, text string) (int64, error) {
 		return number, nil
 	case text == "":
 		return 0, badRequest("%s is missing", name)
-	case s == anyID:
+	case s == anyID && !errors.Is(err, strconv.ErrRange):
 		return 0, badRequest("%s must be a whole number, not %.40s", name, text)
 	default:
 		return 0, badRequest("%s must be a whole number from %d to %d, not %.40s", name, s.least, s.most, text)

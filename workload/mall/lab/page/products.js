@@ -33,7 +33,8 @@ function card(id, refresh) {
 
   async function order() {
     const placed = await call("POST", "/api/orders", { productId: id, qty: 1 });
-    return `Order ${placed.id} placed. ${number(placed.stockLeft)} left.`;
+    // With the storefront's cookie, the order belongs to that session.
+    return `Order ${placed.id} placed${placed.state === "unpaid" ? ": pay for it in the storefront" : ""}. ${number(placed.stockLeft)} left.`;
   }
 
   const reporting = (action) => async () => {

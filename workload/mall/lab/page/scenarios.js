@@ -179,7 +179,7 @@ export const bigKey = {
     const tone = largest.fields > limit ? "bad" : "good";
     const rows = [
       { label: "Fields in the largest key", value: largest.fields, tone },
-      { label: "A scan's default limit", value: limit, tone: "idle" },
+      { label: "A scan's default limit for a hash", value: limit, tone: "idle" },
     ];
     return {
       figure: largest.fields,

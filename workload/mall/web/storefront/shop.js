@@ -8,10 +8,12 @@ let nextPage = 0;
 let session = { name: "", cart: [], favourites: [], checkIns: { today: false, streak: 0, total: 0 } };
 
 async function call(method, path, body, headers) {
-  const response = await fetch(`/api${path}`, { method, headers, body: body && JSON.stringify(body) });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.detail);
-  return answer;
+  const response = await fetch(`/api${path}`, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
+    throw new Error("the mall did not answer");
+  });
+  if (response.ok) return response.json();
+  const problem = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(problem.detail ?? `the answer was ${response.status}`), { status: response.status });
 }
 
 // Actions run one after another, so that each sees the session that the last one left.
@@ -20,6 +22,10 @@ function act(action) {
   actions = actions.then(() => {
     $("error").textContent = "";
     return action();
+  }).catch(async (error) => {
+    if (error.status !== 401) throw error;
+    await openSession();
+    throw new Error("your session had ended, so this is a new one: try again");
   }).catch((error) => {
     $("error").textContent = error.message;
   });
@@ -33,7 +39,8 @@ function button(id, text, action) {
   return element("button", text, { id, type: "button", onclick: () => act(action) });
 }
 
-const money = (cents) => (cents / 100).toFixed(2);
+const money = (cents) => (cents / 100).toLocaleString("en", { style: "currency", currency: "USD" });
+const time = (millis) => new Date(millis).toLocaleTimeString();
 
 // Fills a list with one row for each item, led by its product's name, and keeps the keyboard's place.
 async function show(list, items, cells) {
@@ -53,13 +60,14 @@ async function show(list, items, cells) {
 async function changeSession(method, path, body) {
   session = await call(method, path, body);
   $("greeting").textContent = session.name ? `Hello, ${session.name}` : "You";
+  $("name").defaultValue = session.name;
   $("check-in").disabled = session.checkIns.today;
   $("streak").textContent = `Days in a row: ${session.checkIns.streak}, in all: ${session.checkIns.total}`;
   $("checkout").disabled = session.cart.length === 0;
   await showProducts();
   await show("cart", session.cart, ({ productId, qty }) => [
     element("span", `${qty} × ${money(products.get(productId)?.priceCents)}`),
-    button(`remove-${productId}`, "Remove", () => changeSession("DELETE", `/session/cart/${productId}`)),
+    button(`remove-${productId}`, "Remove", () => removeFromCart({ productId, qty })),
   ]);
 }
 
@@ -92,19 +100,37 @@ async function showOrders() {
   await show("orders", (await call("GET", "/orders")).items, (order) => {
     const step = (name, text) =>
       button(`${name}-${order.id}`, text, () => call("POST", `/orders/${order.id}/${name}`).finally(showOrders));
-    const summary = element("span", `${order.qty} × ${money(order.priceCents)}, ${order.state}`);
+    const summary = element("span", `${order.qty} × ${money(order.priceCents)}, ${order.payBy ? `to be paid by ${time(order.payBy)}` : order.state}`);
     return order.state === "unpaid" ? [summary, step("pay", "Pay"), step("cancel", "Cancel")] : [summary];
   });
 }
 
+async function openSession() {
+  await changeSession("POST", "/sessions");
+  await showOrders();
+}
+
+// What is sold out stays in the cart, and the rest is ordered.
 async function checkOut() {
+  const soldOut = [];
   for (const line of session.cart) {
     const what = JSON.stringify(line);
     if (!orderKeys.has(what)) orderKeys.set(what, crypto.getRandomValues(new Uint32Array(4)).join("-"));
-    await call("POST", "/orders", line, { "Idempotency-Key": orderKeys.get(what) });
-    await changeSession("DELETE", `/session/cart/${line.productId}`);
-    orderKeys.delete(what);
+    try {
+      await call("POST", "/orders", line, { "Idempotency-Key": orderKeys.get(what) });
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      soldOut.push(products.get(line.productId).name);
+      continue;
+    }
+    await removeFromCart(line);
   }
+  if (soldOut.length > 0) throw new Error(`there are not enough units of ${soldOut.join(", ")}`);
+}
+
+async function removeFromCart(line) {
+  await changeSession("DELETE", `/session/cart/${line.productId}`);
+  orderKeys.delete(JSON.stringify(line));
 }
 
 async function showFigures() {
@@ -112,7 +138,7 @@ async function showFigures() {
   $("visitors").textContent = `Visitors today: ${visitors.today}`;
   await show("top", top.items, ({ units }) => [element("span", `${units} sold`)]);
   await show("latest", latest.items.slice(0, 5), ({ qty, paidAt }) => [
-    element("span", `${qty} at ${new Date(paidAt).toLocaleTimeString()}`),
+    element("span", `${qty} at ${time(paidAt)}`),
   ]);
 }
 
@@ -135,6 +161,5 @@ $("profile").onsubmit = (event) => {
 act(async () => {
   await loadProducts();
   keepFiguresFresh();
-  await changeSession("POST", "/sessions");
-  await showOrders();
+  await openSession();
 });
