@@ -105,7 +105,8 @@ func others(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard
 	return slices.CompactFunc(found, func(a, b *v1alpha1.CacheGuard) bool { return byName(a, b) == 0 }), nil
 }
 
-// Prefixes returns the prefixes that the guard's peers govern. The guard changes no key under any of them.
+// Prefixes returns the prefixes that the guard's peers govern. The guard changes no key under any of them. A guard
+// whose mall has yet to move away still counts.
 func Prefixes(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard) ([]keyspace.ForeignPrefix, error) {
 	all, err := others(ctx, cache, guard, Identities(guard))
 	var prefixes []keyspace.ForeignPrefix
