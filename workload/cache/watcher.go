@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -92,17 +93,23 @@ func (w *watcher) run(ctx context.Context) {
 // askSentinels keeps a Sentinel client up to date, which asks for the master only when it dials. One that has
 // failed to reach its Sentinels also stops listening to them until then, and would stay with a deposed master.
 func (w *watcher) askSentinels(ctx context.Context) {
-	options := w.single.Options()
 	for bounded.Sleep(ctx, askEvery) {
-		// A failure is the links' to notice.
-		_, _ = bounded.Call(ctx, discoverTimeout, func(ctx context.Context) (any, error) {
-			conn, err := options.Dialer(ctx, options.Network, options.Addr)
-			if err != nil {
-				return nil, err
-			}
-			return nil, conn.Close()
-		})
+		_, _ = bounded.Call(ctx, discoverTimeout, w.knock) // A failure is the links' to notice.
 	}
+}
+
+// knock opens a connection and lets Redis close it. Redis would log one that ended in the TLS handshake.
+func (w *watcher) knock(ctx context.Context) ([]byte, error) {
+	options := w.single.Options()
+	conn, err := options.Dialer(ctx, options.Network, options.Addr)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { conn.Close() })
+	if _, err := io.WriteString(conn, "QUIT\r\n"); err != nil {
+		return nil, err
+	}
+	return io.ReadAll(conn)
 }
 
 func (w *watcher) masters(ctx context.Context) ([]*redis.Client, error) {
