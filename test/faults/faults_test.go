@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,52 +21,103 @@ type throw struct {
 	mall int
 	// silent makes a broken network swallow what is sent, where otherwise it closes connections.
 	silent bool
+	// meanwhile, if set, injects a second fault while this one holds.
+	meanwhile func()
 }
 
-// Each fault has ended when its function returns.
-var faults = []struct {
-	name    string
-	forgets bool
-	inject  func(*world, throw)
-}{
-	{"kill a mall", true, (*world).killMall},
-	{"kill the leader", false, (*world).killLeader},
-	{"kill a master", true, (*world).killMaster},
-	{"fail over and lose writes", true, (*world).loseWrites},
-	{"flush", true, (*world).flush},
-	{"evict", true, (*world).evict},
-	{"drop replies", false, (*world).dropReplies},
-	{"delay", false, (*world).delay},
-	{"cut off a mall", false, func(w *world, th throw) { w.sever(th, w.redis.lanes(mallUsers[th.mall])...) }},
-	{"cut off Redis", false, func(w *world, th throw) { w.sever(th, w.redis.lanes(victims...)...) }},
-	{"restart PostgreSQL", false, (*world).restartPostgres},
-	{"cut off the API server", false, func(w *world, th throw) {
-		th.hold *= 3 // Sometimes longer than the 10 s for which a leader tries to renew its lease.
-		w.sever(th, w.operators.network)
-	}},
+// part is a set of things that faults break.
+type part int
+
+const (
+	malls part = 1 << iota
+	managers
+	servers
+	network
+	sentinels
+	database
+)
+
+type fault struct {
+	name string
+	// inject returns when the fault has ended.
+	inject func(*world, throw)
+	// No second fault strikes a part that is broken, or needs one that is.
+	breaks, needs part
+	// holds says that inject calls hold.
+	holds, forgets bool
 }
 
-// injectFaults runs rounds, each of every fault in a new order. The first round is always finished.
-func (w *world) injectFaults() {
-	dice, end := rand.New(rand.NewPCG(*seed, 0)), w.now()+*duration
-	between := func(least, most time.Duration) time.Duration {
-		return (least + time.Duration(dice.Int64N(int64(most-least)))).Round(time.Millisecond)
+var (
+	faults = []fault{
+		{name: "kill a mall", inject: (*world).killMall, breaks: malls, needs: database, holds: true, forgets: true},
+		{name: "kill the leader", inject: (*world).killLeader, breaks: managers},
+		{name: "kill a master", inject: (*world).killMaster, breaks: servers, forgets: true},
+		{name: "fail over and lose writes", inject: (*world).loseWrites, breaks: servers, holds: true, forgets: true},
+		{name: "flush", inject: (*world).flush, breaks: servers, forgets: true},
+		{name: "evict", inject: (*world).evict, breaks: servers, holds: true, forgets: true},
+		{name: "drop replies", inject: (*world).dropReplies, breaks: network, needs: sentinels | database, holds: true},
+		{name: "delay", inject: (*world).delay, breaks: network, holds: true},
+		{name: "cut off a mall", inject: (*world).cutOffMall, breaks: network, holds: true},
+		{name: "cut off Redis", inject: (*world).cutOffRedis, breaks: network, holds: true},
+		{name: "restart PostgreSQL", inject: (*world).restartPostgres, breaks: database, holds: true},
+		{name: "cut off the API server", inject: (*world).cutOffAPIServer, breaks: managers, holds: true},
 	}
+	// Alone, this fault changes little, so it is left to the rounds that overlap.
+	sentinelFault = fault{name: "cut off the Sentinel", inject: (*world).cutOffSentinel, breaks: sentinels, holds: true}
+)
+
+type dice struct{ *rand.Rand }
+
+func (d dice) between(least, most time.Duration) time.Duration {
+	return (least + time.Duration(d.Int64N(int64(most-least)))).Round(time.Millisecond)
+}
+
+func (d dice) throw() throw {
+	return throw{hold: d.between(1500*time.Millisecond, 4*time.Second), mall: d.IntN(len(mallUsers)), silent: d.IntN(2) == 0}
+}
+
+// injectFaults runs rounds, each of every fault in a new order. The first round is always finished, and has one
+// fault at a time. In the others, two of three faults that hold have a second one strike meanwhile.
+func (w *world) injectFaults() {
+	dice, end, kinds := dice{rand.New(rand.NewPCG(*seed, 0))}, w.now()+*duration, faults
 	for round := 0; ; round++ {
-		for _, i := range dice.Perm(len(faults)) {
+		if round == 1 && w.redis.toSentinel != nil {
+			kinds = append(slices.Clone(faults), sentinelFault)
+		}
+		for _, i := range dice.Perm(len(kinds)) {
 			if round > 0 && w.now() > end {
 				return
 			}
-			w.wait(between(200*time.Millisecond, 2*time.Second))
-			fault, th := faults[i], throw{between(1500*time.Millisecond, 4*time.Second), dice.IntN(len(mallUsers)), dice.IntN(2) == 0}
-			w.tenant.awaitWatch()
-			w.tenant.noteDenials(w.t)
-			start := w.now()
-			w.t.Logf("%s: %s (%s, mall %d, silent %t)", start.Round(time.Millisecond), fault.name, th.hold, th.mall, th.silent)
-			fault.inject(w, th)
-			note(w.recorder, &w.Faults, history.Fault{Span: w.since(start), Name: fault.name, Forgets: fault.forgets})
+			w.wait(dice.between(200*time.Millisecond, 2*time.Second))
+			first, th := kinds[i], dice.throw()
+			if round > 0 && first.holds && dice.IntN(3) > 0 {
+				others := slices.DeleteFunc(slices.Clone(kinds), func(f fault) bool { return (f.breaks|f.needs)&first.breaks != 0 })
+				th.meanwhile = func() {
+					w.wait(dice.between(0, time.Second))
+					w.strike("meanwhile, ", others[dice.IntN(len(others))], dice.throw())
+				}
+			}
+			w.strike("", first, th)
 		}
 	}
+}
+
+func (w *world) strike(when string, f fault, th throw) {
+	w.tenant.awaitWatch()
+	w.tenant.noteDenials(w.t)
+	start := w.now()
+	w.t.Logf("%s: %s%s (%s, mall %d, silent %t)", start.Round(time.Millisecond), when, f.name, th.hold, th.mall, th.silent)
+	f.inject(w, th)
+	note(w.recorder, &w.Faults, history.Fault{Span: w.since(start), Name: f.name, Forgets: f.forgets})
+}
+
+// hold lets a fault last its time, or until the second one has ended.
+func (w *world) hold(th throw) {
+	end := w.now() + th.hold
+	if th.meanwhile != nil {
+		th.meanwhile()
+	}
+	w.wait(end - w.now())
 }
 
 // killMall spares the first mall, in which a leak can then build up for the whole run.
@@ -75,7 +127,8 @@ func (w *world) killMall(th throw) {
 		w.t.Errorf("mall %d ended by itself", mall)
 	}
 	w.shop.malls[mall].Kill()
-	w.wait(th.hold / 2)
+	th.hold /= 2
+	w.hold(th)
 	w.shop.open(mall)
 }
 
@@ -103,7 +156,7 @@ func (w *world) loseWrites(th throw) {
 	lane := w.redis.master.gateway.lanes[replication]
 	lane.Partition()
 	w.redis.do(w.redis.master.Redis, "SET", witness, "acknowledged")
-	w.wait(th.hold)
+	w.hold(th)
 	w.failOver(w.redis.depose)
 	lane.Cut()
 	lane.Heal()
@@ -137,7 +190,7 @@ func (w *world) evict(th throw) {
 		w.tenant.client.Set(ctx, fmt.Sprint("filler:", w.now()), strings.Repeat("x", fillerBytes), 10*time.Second)
 		time.Sleep(10 * time.Millisecond)
 	})
-	w.wait(th.hold)
+	w.hold(th)
 	for master, before := range evicted {
 		fixture.Await(w.t, "an eviction", func() error { return rose("evicted_keys", before, statistic(master, "Stats", "evicted_keys")) })
 		w.redis.do(master.Redis, "CONFIG", "SET", "maxmemory", 0)
@@ -159,7 +212,7 @@ func (w *world) dropReplies(th throw) {
 		each(lanes, func(lane *fixture.Proxy) { lane.LoseReply("eval") })
 		time.Sleep(100 * time.Millisecond)
 	})
-	w.wait(th.hold)
+	w.hold(th)
 	fixture.Await(w.t, "a lost reply", func() error { return rose("the count", before, lost()) })
 	stop()
 	each(lanes, (*fixture.Proxy).Heal)
@@ -169,8 +222,20 @@ func (w *world) delay(th throw) {
 	lanes := w.redis.lanes(victims...)
 	each(lanes, func(lane *fixture.Proxy) { lane.Delay(th.hold / 40) })
 	each(w.redis.lanes(mallUsers[th.mall]), func(lane *fixture.Proxy) { lane.Delay(th.hold / 3) }) // Around the mall's timeouts.
-	w.wait(th.hold)
+	w.hold(th)
 	each(lanes, (*fixture.Proxy).Heal)
+}
+
+func (w *world) cutOffMall(th throw) { w.sever(th, w.redis.lanes(mallUsers[th.mall])...) }
+
+func (w *world) cutOffRedis(th throw) { w.sever(th, w.redis.lanes(victims...)...) }
+
+// cutOffSentinel cuts off all malls alike. One that alone stays with a deposed master is promised nothing.
+func (w *world) cutOffSentinel(th throw) { w.sever(th, w.redis.toSentinel) }
+
+func (w *world) cutOffAPIServer(th throw) {
+	th.hold *= 3 // Sometimes longer than the 10 s for which a leader tries to renew its lease.
+	w.sever(th, w.operators.network)
 }
 
 func (w *world) sever(th throw, lanes ...*fixture.Proxy) {
@@ -179,14 +244,15 @@ func (w *world) sever(th throw, lanes ...*fixture.Proxy) {
 	} else {
 		each(lanes, (*fixture.Proxy).Cut)
 	}
-	w.wait(th.hold)
+	w.hold(th)
 	each(lanes, (*fixture.Proxy).Heal)
 }
 
 func (w *world) restartPostgres(th throw) {
 	start := w.now()
 	w.postgres.Stop()
-	w.wait(th.hold / 2)
+	th.hold /= 2
+	w.hold(th)
 	w.postgres.Restart()
 	note(w.recorder, &w.Stalls, w.since(start))
 }

@@ -49,10 +49,11 @@ func startOperators(t *testing.T, program string, kubernetes *envtest.Environmen
 	o.createGuard(namespace, redis)
 
 	for i := range 2 {
-		p := &process{t: t, name: fmt.Sprint("manager-", i), metrics: fixture.Loopback(fixture.FreePort(t))}
+		p := newProcess(t, fmt.Sprint("manager-", i))
+		p.profiles = fixture.Loopback(fixture.FreePort(t))
 		p.command = []string{
 			program, "--kubeconfig", kubeconfig, "--watch-namespaces", namespace, "--leader-elect", "--leader-election-namespace", namespace,
-			"--health-probe-bind-address", "0", "--metrics-bind-address", p.metrics, "--metrics-secure=false",
+			"--health-probe-bind-address", "0", "--metrics-bind-address", p.metrics, "--metrics-secure=false", "--pprof-bind-address", p.profiles,
 		}
 		p.start()
 		o.managers = append(o.managers, p)

@@ -18,8 +18,15 @@ type process struct {
 	t            fixture.T
 	name         string
 	command, env []string
-	metrics      string
-	formerLogs   strings.Builder
+	// metrics and profiles are where it serves those.
+	metrics, profiles string
+	// heaps are the heap profiles from before the faults and after.
+	heaps      map[string][]byte
+	formerLogs strings.Builder
+}
+
+func newProcess(t fixture.T, name string) *process {
+	return &process{t: t, name: name, metrics: fixture.Loopback(fixture.FreePort(t)), heaps: map[string][]byte{}}
 }
 
 func (p *process) start() {
@@ -37,28 +44,42 @@ func (p *process) log() string { return p.formerLogs.String() + p.Output() }
 // scraper keeps no connection open, which would count as the process's.
 var scraper = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: fixture.Patience}
 
-// metric returns the first series of that name.
-func (p *process) metric(name string) (float64, error) {
-	response, err := scraper.Get("http://" + p.metrics + "/metrics")
+func fetch(url string) ([]byte, error) {
+	response, err := scraper.Get(url)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	if err != nil {
-		return 0, err
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %s", url, response.Status)
 	}
-	match := regexp.MustCompile(`(?m)^` + name + `(?:\{.*\})? (\S+)$`).FindSubmatch(text)
-	if match == nil {
-		return 0, fmt.Errorf("%s has no metric %s", p.name, name)
+	return io.ReadAll(response.Body)
+}
+
+// scrape returns a series of each metric, by name.
+func (p *process) scrape() (map[string]float64, error) {
+	text, err := fetch("http://" + p.metrics + "/metrics")
+	values := map[string]float64{}
+	for _, match := range series.FindAllSubmatch(text, -1) {
+		values[string(match[1])], _ = strconv.ParseFloat(string(match[2]), 64) // Prometheus wrote it.
 	}
-	return strconv.ParseFloat(string(match[1]), 64)
+	return values, err
+}
+
+var series = regexp.MustCompile(`(?m)^(\w+)(?:\{.*\})? (\S+)$`)
+
+// collectGarbage has the process do so twice, which empties its pools, and keeps the heap profile under a name.
+func (p *process) collectGarbage(when string) (err error) {
+	for i := 0; i < 2 && err == nil; i++ {
+		p.heaps[when], err = fetch("http://" + p.profiles + "/debug/pprof/heap?gc=1")
+	}
+	return err
 }
 
 func (p *process) expect(metric string, wanted float64) error {
-	value, err := p.metric(metric)
-	if err == nil && value != wanted {
-		err = fmt.Errorf("%s of %s is %v", metric, p.name, value)
+	values, err := p.scrape()
+	if value, found := values[metric]; err == nil && (!found || value != wanted) {
+		err = fmt.Errorf("%s of %s is not %v", metric, p.name, wanted)
 	}
 	return err
 }

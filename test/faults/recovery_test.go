@@ -3,8 +3,6 @@ package faults_test
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"cacheguard.dev/cacheguard/test/faults/history"
@@ -87,49 +85,5 @@ func (w *world) enforcement() func() error {
 			return errors.Join(err, fmt.Errorf("%s has no TTL", immortal))
 		}
 		return w.operators.healthy()
-	}
-}
-
-// slack is how far each resource may stay above its level. Pools keep the connections that a burst opened, and
-// the heap is known only by the size at which it is next collected.
-var slack = map[string]float64{"go_goroutines": 20, "process_open_fds": 40, "go_memstats_next_gc_bytes": 24 << 20}
-
-// An idle Go program collects garbage once in two minutes, and empties its pools only at the second collection.
-// Until then its heap reads as it did under load.
-const twoCollections = 4*time.Minute + 30*time.Second
-
-type gauge struct{ process, resource string }
-
-// restingLevels measures each mall, and whichever manager leads.
-func (w *world) restingLevels() map[gauge]float64 {
-	w.shop.http.CloseIdleConnections()
-	processes := map[string]*process{"the leading manager": w.operators.awaitLeader()}
-	for _, mall := range w.shop.malls {
-		processes[mall.name] = mall
-	}
-	levels := map[gauge]float64{}
-	for name, p := range processes {
-		for resource := range slack {
-			value, err := p.metric(resource)
-			fixture.Check(w.t, err)
-			levels[gauge{name, resource}] = value
-		}
-	}
-	return levels
-}
-
-// awaitLevels records the lowest level that each process reaches, as a scan or a request may be under way.
-func (w *world) awaitLevels(before map[gauge]float64) {
-	lowest := map[gauge]history.Level{}
-	for end := time.Now().Add(twoCollections); ; w.wait(time.Second) {
-		for g, value := range w.restingLevels() {
-			if level, seen := lowest[g]; !seen || value < level.After {
-				lowest[g] = history.Level{Process: g.process, Resource: g.resource, Before: before[g], After: value, Slack: slack[g.resource]}
-			}
-		}
-		w.Levels = slices.Collect(maps.Values(lowest))
-		if !slices.ContainsFunc(w.Levels, history.Level.Leaked) || time.Now().After(end) {
-			return
-		}
 	}
 }

@@ -24,6 +24,10 @@ type deployment struct {
 	target          redisconn.Target
 	nodes           []*node
 	master, replica *node
+	// toSentinel is the network between the victims and the Sentinel, if there is one.
+	toSentinel *fixture.Proxy
+	// safeAddresses replace the target's for a client that no fault is to touch.
+	safeAddresses []string
 }
 
 // topology is how Sentinel and Cluster differ. Both are slow to suspect a master until elect is called, so that a
@@ -99,8 +103,8 @@ type sentinel struct {
 
 func startSentinel(t *testing.T) *deployment {
 	servers := fixture.StartSentinel(t, serverConfig(), fixture.RedisConfig{})
-	d := &deployment{t: t}
-	d.target.Addresses, d.target.MasterName = []string{servers.Sentinel.Addr}, fixture.MasterName
+	d := &deployment{t: t, toSentinel: fixture.StartProxy(t, servers.Sentinel.Addr), safeAddresses: []string{servers.Sentinel.Addr}}
+	d.target.Addresses, d.target.MasterName = []string{d.toSentinel.Addr}, fixture.MasterName
 	d.master, d.replica = d.add(servers.Master, fixture.FreePort(t)), d.add(servers.Replica, fixture.FreePort(t))
 	s := sentinel{d, servers.Sentinel}
 	d.topology = s
@@ -164,7 +168,7 @@ func startCluster(t *testing.T) *deployment {
 		d.add(master, ports[i])
 		d.target.Addresses = append(d.target.Addresses, fixture.Loopback(ports[i]))
 	}
-	d.topology, d.master = cluster{d}, d.nodes[0]
+	d.topology, d.master, d.safeAddresses = cluster{d}, d.nodes[0], d.target.Addresses
 	d.replica = d.add(servers.StartReplica(d.master.Redis, configs[3]), ports[3])
 	return d
 }

@@ -49,8 +49,9 @@ func startShop(t *testing.T, r *recorder, program string, redis *deployment, pos
 
 	for i, user := range mallUsers {
 		listen := fixture.Loopback(fixture.FreePort(t))
-		p := &process{t: t, name: user, metrics: fixture.Loopback(fixture.FreePort(t))}
-		p.command = []string{program, "--redis", redis.target.URL(), "--policy", guardFile, "--listen", listen, "--admin-listen", p.metrics, "--pay-within", "3s"}
+		p := newProcess(t, user)
+		p.profiles = p.metrics
+		p.command = []string{program, "--redis", redis.target.URL(), "--policy", guardFile, "--listen", listen, "--admin-listen", p.metrics, "--profile", "--pay-within", "3s"}
 		p.env = []string{"MALL_DATABASE_URL=" + s.database, "MALL_ADMIN_TOKEN=" + adminToken, "REDIS_USERNAME=" + user, "REDISCLI_AUTH=" + password}
 		s.malls, s.urls = append(s.malls, p), append(s.urls, "http://"+listen)
 		s.open(i)
@@ -64,7 +65,7 @@ func startShop(t *testing.T, r *recorder, program string, redis *deployment, pos
 func (s *shop) open(mall int) {
 	p := s.malls[mall]
 	p.start()
-	p.Await("the mall to open", func() error { _, err := p.metric("go_goroutines"); return err })
+	p.Await("the mall to open", func() error { _, err := p.scrape(); return err })
 }
 
 // request is what to send. Only line, such as "GET /api/visitors", is required.

@@ -75,7 +75,7 @@ func (w *world) run(name, mall, manager string, kubernetes *envtest.Environment)
 	w.wait(warmUp)
 	fixture.Await(w.t, "the operator to enforce", w.enforcement())
 	stopLoad()
-	before := w.restingLevels()
+	before := w.restingLevels("before")
 
 	stopLoad = w.startLoad()
 	w.injectFaults()
@@ -147,11 +147,14 @@ func (w *world) keepEvidence() {
 	})
 	for _, p := range append(w.shop.malls, w.operators.managers...) {
 		files[p.name+".log"] = p.log()
+		for when, profile := range p.heaps {
+			files[p.name+"-"+when+".pprof"] = string(profile)
+		}
 	}
 	for name, text := range files {
 		fixture.Check(w.t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	w.t.Logf("The history, which starts at %s, and the logs are in %s", w.began.Format(time.StampMilli), dir)
+	w.t.Logf("The history, which starts at %s, the logs and the heap profiles are in %s", w.began.Format(time.StampMilli), dir)
 }
 
 // recorder writes a history from many goroutines.

@@ -31,7 +31,7 @@ type tenant struct {
 
 func startTenant(t fixture.T, r *recorder, d *deployment) *tenant {
 	target := d.target
-	target.Username, target.Password = tenantUser, password
+	target.Addresses, target.Username, target.Password = d.safeAddresses, tenantUser, password
 	a := &tenant{recorder: r, redis: d, client: target.Client()}
 	t.Cleanup(func() { a.client.Close() })
 
