@@ -17,6 +17,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/time/rate"
+
+	"cacheguard.dev/cacheguard/workload/internal/batch"
 )
 
 var (
@@ -42,6 +44,8 @@ const (
 	maxStale = 900 * time.Millisecond
 	// batchSize is the most ids in one pipeline or one call of LoadMany.
 	batchSize = 500
+	// missPatience is the longest that misses wait for an earlier load to end, while others join them.
+	missPatience = time.Millisecond
 )
 
 var origin = time.Now()
@@ -59,6 +63,7 @@ type Cache[K ID, V any] struct {
 	local   *local[K, V]
 	watcher *watcher
 	journal journal[K]
+	misses  *batch.Batcher[*job[K, V], struct{}]
 	metrics *metrics
 	// complaints keeps an outage from flooding the log.
 	complaints rate.Sometimes
@@ -89,6 +94,10 @@ func New[K ID, V any](client redis.UniversalClient, config Config[K, V]) (*Cache
 		flights:    map[K]*flight[K, V]{},
 		refreshing: map[K]struct{}{},
 	}
+	c.misses = batch.New(batchSize, missPatience, func(ctx context.Context, jobs []*job[K, V]) struct{} {
+		c.obtain(ctx, jobs)
+		return struct{}{}
+	})
 	if err := c.SetOptions(config.Options); err != nil {
 		return nil, err
 	}
@@ -144,8 +153,8 @@ func (c *Cache[K, V]) GetMany(ctx context.Context, ids []K) (map[K]V, error) {
 			values[id] = e.value
 		}
 	}
-	for batch := range slices.Chunk(missed, batchSize) {
-		answers, err := c.fetch(ctx, batch, now)
+	for some := range slices.Chunk(missed, batchSize) {
+		answers, err := c.fetch(ctx, some, now)
 		if err != nil {
 			return nil, err
 		}

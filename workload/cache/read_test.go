@@ -204,6 +204,18 @@ var _ = Describe("Reading", func() {
 		Expect(loads.Load()).To(BeNumerically("<=", 50))
 	})
 
+	It("keeps no miss waiting for the slow load of another id", func() {
+		r := startReplica(connect(server.Addr), db, func(c *config) { c.LoadMany = db.loadMany(new(atomic.Int64)) })
+		db.set(7, 700)
+		held := db.holdNext()
+		slow := r.priceLater()
+		Eventually(held.reached).Should(BeClosed())
+		Expect(r.price(7)).To(Equal(700))
+		Expect(slow).NotTo(Receive())
+		close(held.opened)
+		Eventually(slow).Should(Receive(Equal(100)))
+	})
+
 	DescribeTable("replaces what is not its own value", func(command ...any) {
 		Expect(server.Client.Do(ctx, command...).Err()).To(Succeed())
 		Expect(startReplica(connect(server.Addr), db).price(1001)).To(Equal(100))

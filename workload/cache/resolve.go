@@ -29,7 +29,16 @@ func (c *Cache[K, V]) resolve(ctx context.Context, flights []*flight[K, V]) {
 	for i, f := range flights {
 		jobs[i] = &job[K, V]{claim: claim[K]{id: f.id}, flight: f}
 	}
-	jobs = c.filter(ctx, c.read(ctx, jobs))
+	if jobs = c.read(ctx, jobs); len(jobs) > 0 && c.config.LoadMany != nil {
+		c.misses.Do(ctx, jobs...)
+	} else {
+		c.obtain(ctx, jobs)
+	}
+}
+
+// obtain lands the jobs whose values Redis did not hold.
+func (c *Cache[K, V]) obtain(ctx context.Context, jobs []*job[K, V]) {
+	jobs = c.filter(ctx, jobs)
 	for pause := firstPoll; len(jobs) > 0; pause = min(2*pause, slowestPoll) {
 		ours, theirs := c.acquire(ctx, jobs)
 		c.load(ctx, ours)

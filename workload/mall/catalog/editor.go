@@ -7,10 +7,14 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"cacheguard.dev/cacheguard/workload/internal/batch"
 	"cacheguard.dev/cacheguard/workload/mall/breaker"
 	"cacheguard.dev/cacheguard/workload/mall/stock"
 	"cacheguard.dev/cacheguard/workload/mall/store"
 )
+
+// batchSize is the most products in one statement or pipeline.
+const batchSize = 100
 
 // EditorOptions hold what an Editor works with.
 type EditorOptions struct {
@@ -28,9 +32,9 @@ type EditorOptions struct {
 type Editor struct {
 	options EditorOptions
 	// Creations take turns at one counter anyway, so a shared transaction holds none of them up.
-	creations *batcher[store.NewProduct, created]
+	creations *batch.Batcher[store.NewProduct, created]
 	// These are apart so that no news for Redis waits for the database.
-	tellings, markings *batcher[store.Level, error]
+	tellings, markings *batch.Batcher[store.Level, error]
 	// masters identifies the servers that the outbox was last replayed to. Only Relay uses it.
 	masters string
 }
@@ -42,27 +46,26 @@ type created struct {
 
 // NewEditor returns an editor. Call Relay regularly.
 func NewEditor(options EditorOptions) *Editor {
-	e, shared := &Editor{options: options}, context.Background() // No one caller may cancel a batch.
-	e.creations = newBatcher(func(products []store.NewProduct) created {
-		levels, err := options.Store.CreateProducts(shared, products)
+	e := &Editor{options: options}
+	e.creations = batch.New(batchSize, 0, func(ctx context.Context, products []store.NewProduct) created {
+		levels, err := options.Store.CreateProducts(ctx, products)
 		return created{levels, err}
 	})
-	e.tellings = newBatcher(func(levels []store.Level) error { return e.tell(shared, levels) })
-	e.markings = newBatcher(func(levels []store.Level) error { return options.Store.Delivered(shared, levels) })
+	e.tellings, e.markings = batch.New(batchSize, 0, e.tell), batch.New(batchSize, 0, options.Store.Delivered)
 	return e
 }
 
 // Create adds a product, and returns its id.
 func (e *Editor) Create(product store.NewProduct) (int64, error) {
-	batch, place := e.creations.do(product)
-	if batch.err != nil {
-		return 0, batch.err
+	all, place := e.creations.Do(context.Background(), product)
+	if all.err != nil {
+		return 0, all.err
 	}
-	if !e.announce(batch.levels[place]) {
+	if !e.announce(all.levels[place]) {
 		// Replicas that still reach Redis deny that the id exists, until one of them has relayed it.
 		time.Sleep(3 * RelayInterval)
 	}
-	return batch.levels[place].ProductID, nil
+	return all.levels[place].ProductID, nil
 }
 
 // SetPrice changes a product's price.
@@ -88,10 +91,10 @@ func (e *Editor) Restocked(level store.Level) { e.announce(level) }
 
 // announce delivers a committed change without waiting for Relay, and says whether Redis took it.
 func (e *Editor) announce(level store.Level) bool {
-	if err, _ := e.tellings.do(level); err != nil {
+	if err, _ := e.tellings.Do(context.Background(), level); err != nil {
 		return false
 	}
-	_, _ = e.markings.do(level) // If it fails, Relay delivers the change once more.
+	_, _ = e.markings.Do(context.Background(), level) // If it fails, Relay delivers the change once more.
 	return true
 }
 
