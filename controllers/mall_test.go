@@ -260,6 +260,18 @@ var _ = Describe("The mall", func() {
 		third.rollOut()
 	})
 
+	It("holds its former Redis database while the API server refuses its move", func() {
+		mover := newGuard("mover", redis.Addr, "mall: {}")
+		mover.rollOut()
+		mover.edit(`redis: {database: 1}, mall: {nodeSelector: {"not a label": x}}`)
+		mover.await("Stalled", "True", "ApplyRefused")
+		waiting := newGuard("waiting", redis.Addr, "mall: {}")
+		waiting.await("Stalled", "True", "DuplicateMall")
+
+		mover.edit("mall: {nodeSelector: null}")
+		waiting.rollOut()
+	})
+
 	It("keeps its Redis database from a waiting guard when only the address for it changes", func() {
 		older := newGuard("a-older", redis.Addr)
 		first := newGuard("first", redis.Addr, "mall: {}")

@@ -43,10 +43,9 @@ func (d *Deployer) Deploy(ctx context.Context, guard *v1alpha1.CacheGuard) error
 	if err != nil {
 		return err
 	}
-	if !peers.HasMall(guard) {
-		guard.Status.Mall = &v1alpha1.MallStatus{Name: Name(guard.Name), AdminSecret: AdminSecretName(guard.Name), Since: metav1.Now()}
+	if guard.Status.Mall == nil {
+		holdDatabase(guard)
 	}
-	guard.Status.Mall.RedisURL, guard.Status.Mall.RedisIdentities = peers.URL(guard), peers.Identities(guard)
 	if err := d.applySurroundings(ctx, guard, found); err != nil {
 		return err
 	}
@@ -54,10 +53,19 @@ func (d *Deployer) Deploy(ctx context.Context, guard *v1alpha1.CacheGuard) error
 	if err != nil {
 		return err
 	}
+	holdDatabase(guard) // Only now: a mall whose move was not applied is still on its former database.
 	if changed {
 		return rollingOut(guard, "The Deployment has changed")
 	}
 	return d.observe(ctx, guard, &found.deployment)
+}
+
+// holdDatabase records that the guard's mall uses the Redis database in its spec.
+func holdDatabase(guard *v1alpha1.CacheGuard) {
+	if !peers.HasMall(guard) {
+		guard.Status.Mall = &v1alpha1.MallStatus{Name: Name(guard.Name), AdminSecret: AdminSecretName(guard.Name), Since: metav1.Now()}
+	}
+	guard.Status.Mall.RedisURL, guard.Status.Mall.RedisIdentities = peers.URL(guard), peers.LastingIdentities(guard)
 }
 
 // Remove deletes the guard's workload. Its volume stays, and so does its admin token for as long as the guard does.

@@ -53,15 +53,25 @@ func Note(guard *v1alpha1.CacheGuard, masters []keyspace.Server) {
 	// meanwhile. A former address is dropped, as another server may get it.
 	most := 2 * len(servers)
 	for _, former := range guard.Status.Redis.Servers {
-		if len(servers) < most && !strings.Contains(former, ":") && !slices.Contains(servers, former) {
+		if len(servers) < most && isRunID(former) && !slices.Contains(servers, former) {
 			servers = append(servers, former)
 		}
 	}
 	guard.Status.Redis.Servers = servers
 }
 
+func isRunID(server string) bool { return !strings.Contains(server, ":") }
+
 // Identities returns every name by which the guard's database is known. Guards with one in common are peers.
 func Identities(guard *v1alpha1.CacheGuard) []string {
+	return identify(guard, func(string) bool { return true })
+}
+
+// LastingIdentities returns the Identities that may be stored. A master's discovered address may not, as
+// another server may get it.
+func LastingIdentities(guard *v1alpha1.CacheGuard) []string { return identify(guard, isRunID) }
+
+func identify(guard *v1alpha1.CacheGuard, wanted func(server string) bool) []string {
 	settings := redisconn.FromSpec(guard.Spec.Redis, guard.Namespace)
 	var identities []string
 	add := func(server, masterName string) {
@@ -72,7 +82,9 @@ func Identities(guard *v1alpha1.CacheGuard) []string {
 	}
 	if Probed(guard) {
 		for _, server := range guard.Status.Redis.Servers {
-			add(server, "")
+			if wanted(server) {
+				add(server, "")
+			}
 		}
 	}
 	slices.Sort(identities)
