@@ -94,7 +94,8 @@ func (c *Cache[K, V]) board(ctx context.Context, ids []K) ([]*flight[K, V], erro
 
 // dispatch has new flights resolved. With LoadMany, they join a batch that has yet to leave. A batch waits
 // for no timer, only for the goroutines that are ready to run: so it grows with the load, and without load
-// it delays nobody. dispatch is called with mu held.
+// it delays nobody. Those that Redis then misses are gathered again, in resolve: they can afford to wait.
+// dispatch is called with mu held.
 func (c *Cache[K, V]) dispatch(ctx context.Context, flights []*flight[K, V]) {
 	if c.gathering != nil && len(*c.gathering)+len(flights) <= batchSize {
 		*c.gathering = append(*c.gathering, flights...)

@@ -39,7 +39,12 @@ func (e *Editor) Relay(ctx context.Context) error {
 	if replay && e.masters != "" {
 		e.options.Breaker.Open()
 	}
-	if err := e.drain(ctx, replay); err != nil {
+	if replay {
+		if err := e.drain(ctx, true); err != nil {
+			return err
+		}
+	}
+	if err := e.drain(ctx, false); err != nil {
 		return err
 	}
 	e.masters = masters
@@ -56,7 +61,9 @@ func (e *Editor) drain(ctx context.Context, replay bool) error {
 		if err := e.tell(ctx, levels); err != nil {
 			return err
 		}
-		_ = e.options.Store.Delivered(ctx, levels) // If it fails, the next call delivers the changes once more.
+		if !replay { // Marking old rows would lock them against their deletion, in another order.
+			_ = e.options.Store.Delivered(ctx, levels) // If it fails, the next call delivers the changes once more.
+		}
 		if len(levels) < batchSize {
 			return nil
 		}
