@@ -10,6 +10,7 @@ import (
 	"cacheguard.dev/cacheguard/internal/keyspace"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
 	"cacheguard.dev/cacheguard/test/fixture"
+	"cacheguard.dev/cacheguard/test/fixture/stall"
 )
 
 // cpu returns the processor time of a server's main thread, which a busy machine does not stretch.
@@ -24,7 +25,7 @@ var _ = Describe("Pacing", func() {
 		spec := policy()
 		spec.Scan.MaxCPUPercent = 10
 		addresses := []string{r.Addr, r.Addr, fixture.StartProxy(GinkgoTB(), r.Addr).Addr}
-		unstalled(func(g Gomega) {
+		stall.Retry(func(g Gomega) {
 			options := keyspace.Options{Pacers: &keyspace.Pacers{}}
 			began, before := time.Now(), cpu(r)
 			var scans sync.WaitGroup

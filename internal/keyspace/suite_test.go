@@ -156,13 +156,6 @@ func toJSON(value any) string {
 	return string(encoded)
 }
 
-// unstalled repeats an attempt that reads a clock, until one runs with no stall of this process to skew it.
-// What must hold even across a stall is asserted with Expect, which fails at once, and the rest with g.
-func unstalled(attempt func(g Gomega)) {
-	GinkgoHelper()
-	Eventually(attempt).Should(Succeed())
-}
-
 // midWalk returns options that call act once, when the walk has judged its first page.
 func midWalk(act func()) keyspace.Options {
 	acted := false

@@ -13,6 +13,7 @@ import (
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
 	"cacheguard.dev/cacheguard/test/fixture"
+	"cacheguard.dev/cacheguard/test/fixture/stall"
 )
 
 // keepSending sends 50 of a command every few milliseconds until the spec ends.
@@ -36,7 +37,7 @@ var _ = Describe("Hot keys", func() {
 		r := start(flavor, "--maxmemory-policy", "allkeys-lfu", "--lfu-log-factor", "0")
 		keepSending(r, "HGET", "big:\xff hot", "a-value")
 		var result *keyspace.Result
-		unstalled(func(g Gomega) {
+		stall.Retry(func(g Gomega) {
 			hash(r.Client, "big:\xff hot", 101)
 			hash(r.Client, "big:cold", 101)
 			Eventually(func() any { return do(r, "OBJECT", "FREQ", "big:\xff hot") }).Should(BeNumerically(">", 200))
@@ -54,7 +55,7 @@ var _ = Describe("Hot keys", func() {
 		r := start(fixture.Redis8)
 		do(r, "SET", "wide", strings.Repeat("x", 5000))
 		keepSending(r, "GET", "wide")
-		unstalled(func(g Gomega) {
+		stall.Retry(func(g Gomega) {
 			result := scan(r, `hotKeys: {window: 1s, maxRequestsPerSecond: 1000000, maxBytesPerSecond: 100Ki}`)
 			g.Expect(findings(result, v1alpha1.KindHotKey)).To(ConsistOf(saying("bytes a second")))
 		})

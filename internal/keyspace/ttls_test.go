@@ -12,6 +12,7 @@ import (
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
 	"cacheguard.dev/cacheguard/test/fixture"
+	"cacheguard.dev/cacheguard/test/fixture/stall"
 )
 
 var _ = Describe("TTLs", func() {
@@ -49,7 +50,7 @@ var _ = Describe("TTLs", func() {
 		BeforeEach(func() { r = startDebug() })
 
 		It("names a cliff's time and size, and spreads it without lengthening any TTL", func() {
-			unstalled(func(g Gomega) {
+			stall.Retry(func(g Gomega) {
 				due := cliff(r, 5000, 20*time.Minute)
 				result := scan(r, reportTTL)
 				g.Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(And(
@@ -68,7 +69,7 @@ end return 0`, 0, due.UnixMilli())).To(BeZero())
 		})
 
 		It("makes no cliff when the jitter leaves no room", func() {
-			unstalled(func(g Gomega) {
+			stall.Retry(func(g Gomega) {
 				repeat(r, 1500, "'SET', 'c:' .. i, 'v'")
 				result := scan(r, `prefixes: [{prefix: "c:", ttl: {base: 10m, jitter: 0s, action: Repair}}]`)
 				Expect(result.Repaired).To(BeNumerically(">=", 700))
@@ -118,7 +119,7 @@ end return 0`, 0, due.UnixMilli())).To(BeZero())
 			populate(r, 10, "forever")
 			Expect(scan(r).Prefixes).To(HaveEach(HaveField("WithoutTTL", BeNil())))
 			var result *keyspace.Result
-			unstalled(func(g Gomega) {
+			stall.Retry(func(g Gomega) {
 				result = scanWith(at(r.Addr), policy(), keyspace.Options{AllTTLs: true})
 				g.Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(HaveField("Prefix", "c:")))
 			})

@@ -22,6 +22,7 @@ import (
 
 	"cacheguard.dev/cacheguard/api/manifest"
 	"cacheguard.dev/cacheguard/test/fixture"
+	"cacheguard.dev/cacheguard/test/fixture/stall"
 )
 
 // process is a replica that runs as the real program.
@@ -114,7 +115,7 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 
 		It("makes one query for 1,000 cold reads that come together", func() {
 			id := int64(1000)
-			Eventually(func() int {
+			stall.Retry(func(g Gomega) {
 				id++
 				before, resume := queries("product"), s.stallProducts()
 				var reads []func() map[int]int
@@ -127,8 +128,8 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 				for _, read := range reads {
 					Expect(read()).To(Equal(map[int]int{200: 1}))
 				}
-				return queries("product") - before
-			}).Should(Equal(1))
+				g.Expect(queries("product") - before).To(Equal(1))
+			})
 		})
 
 		It("lets no more of 100,000 absent ids reach the database than the Bloom rate", func() {

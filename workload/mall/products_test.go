@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"cacheguard.dev/cacheguard/test/fixture/stall"
 	"cacheguard.dev/cacheguard/workload/mall/store"
 )
 
@@ -178,7 +179,7 @@ var _ = Describe("Product reads", func() {
 		a, b := s.start(), s.start()
 		queries := func() int { return a.queries("product") + b.queries("product") }
 		id := 0
-		Eventually(func() int {
+		stall.Retry(func(g Gomega) {
 			id++
 			before, resume := queries(), s.stallProducts()
 			leaving, leave := context.WithCancel(ctx)
@@ -195,8 +196,8 @@ var _ = Describe("Product reads", func() {
 			Expect(first()).To(MatchError(context.Canceled))
 			resume()
 			Expect(tally(others())).To(Equal(map[int]int{200: 19}))
-			return queries() - before
-		}).Should(Equal(1))
+			g.Expect(queries() - before).To(Equal(1))
+		})
 	})
 
 	It("find a product at once whose id was remembered as absent", func() {
