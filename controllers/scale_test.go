@@ -17,7 +17,7 @@ import (
 )
 
 // BenchmarkManyGuards gives the manager program 500 guards, each of a Redis 8 database with a big key to report,
-// and every tenth with a mall. It takes about four minutes:
+// and every tenth with a mall. It takes about three minutes:
 //
 //	go test ./controllers -run '^$' -bench ManyGuards -benchtime 1x
 func BenchmarkManyGuards(b *testing.B) {
