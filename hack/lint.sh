@@ -5,6 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 hack/tools.sh lint helm
 export PATH=$PATH:$PWD/bin/tools/helm/bin
+# Cached findings name the checkout that produced them, so checkouts cannot share them.
+export GOLANGCI_LINT_CACHE=$PWD/bin/lint-cache
 readonly linters=$PWD/bin/tools/lint/bin
 
 checksums() { git ls-files -z --cached --others --exclude-standard | xargs -0 cksum; }
