@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"strings"
 	"time"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace/change"
-	"cacheguard.dev/cacheguard/internal/keyspace/keyname"
 	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
 )
@@ -88,13 +86,10 @@ func (s *scan) spare(node *server.Node, key *rule.Key) (fate, bool) {
 		s.changes.note(ReasonReadOnlyReplica, "The server is a replica, so nothing was changed: give the master's address to enforce.")
 		return fate{v1alpha1.OutcomeReported, "not changed: the server is a replica"}, true
 	}
-	for _, foreign := range s.Foreign {
-		if strings.HasPrefix(key.Name, foreign.Prefix) {
-			guard := keyname.Shorten(keyname.Show(foreign.Guard, false))
-			s.changes.note(ReasonPrefixConflict, fmt.Sprintf("Keys under %s were not changed, because the guard %s also governs them: "+
-				"leave them to one guard.", s.name(key.Rule), guard))
-			return fate{v1alpha1.OutcomeSpared, "the guard " + guard + " also governs this key"}, true
-		}
+	if guard := s.otherGuard(key.Name); guard != "" {
+		s.changes.note(ReasonPrefixConflict, fmt.Sprintf("Keys under %s were not changed, because %s also governs them: "+
+			"leave them to one guard.", s.name(key.Rule), guard))
+		return fate{v1alpha1.OutcomeSpared, guard + " also governs this key"}, true
 	}
 	return fate{}, false
 }

@@ -7,7 +7,6 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace/pace"
-	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 )
 
 // Options holds what a scan needs besides the spec. The zero value is valid. Dry runs and masking are
@@ -44,23 +43,6 @@ type Options struct {
 
 // Pacers holds the pace of each server. The zero value is ready to use.
 type Pacers = pace.Set
-
-// ForeignPrefix is a prefix of another guard.
-type ForeignPrefix struct {
-	// Guard is how findings name that guard.
-	Guard  string
-	Prefix string
-}
-
-// ForeignPrefixes returns the prefixes that a guard governs, its mall's included, for another guard's scan.
-func ForeignPrefixes(guard string, spec v1alpha1.CacheGuardSpec) (prefixes []ForeignPrefix) {
-	for _, r := range rule.NewBook(spec).All {
-		if r.Declared {
-			prefixes = append(prefixes, ForeignPrefix{Guard: guard, Prefix: r.Prefix})
-		}
-	}
-	return prefixes
-}
 
 // Phase is a stage of a scan.
 type Phase string

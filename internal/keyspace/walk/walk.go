@@ -22,9 +22,6 @@ const (
 	gatheredPages = 16
 )
 
-// Needs says what to measure of a key.
-type Needs struct{ Size, TTL, Frequency bool }
-
 // Walker walks one server once.
 type Walker struct {
 	Node  *server.Node
@@ -40,20 +37,6 @@ type Walker struct {
 	planned sync.Once
 	plans   []plan // by rule
 	needed  Needs  // by any rule
-}
-
-// plan is what is worked out once for a rule, and not for each of its keys.
-type plan struct {
-	Needs
-	floor int64
-}
-
-func (w *Walker) plan() {
-	for _, r := range w.Rules.All {
-		needs := w.Needs(r)
-		w.plans = append(w.plans, plan{needs, r.Floor(w.Node.ListsMayBeCompressed)})
-		w.needed = Needs{w.needed.Size || needs.Size, w.needed.TTL || needs.TTL, w.needed.Frequency || needs.Frequency}
-	}
 }
 
 type page struct {
