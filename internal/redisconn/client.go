@@ -32,6 +32,7 @@ type Target struct {
 }
 
 // Client returns a client that follows failovers and resharding. It connects at its first command.
+// It is for a workload, which trusts its server: replies are not limited.
 func (t Target) Client(tunes ...Tune) redis.UniversalClient {
 	options := t.options(tunes)
 	switch {
@@ -44,10 +45,11 @@ func (t Target) Client(tunes ...Tune) redis.UniversalClient {
 	}
 }
 
-// Node returns a client that stays with the server at addr, whatever becomes of its role.
+// Node returns a client that stays with the server at addr, whatever becomes of its role. Its replies are limited.
 func (s Settings) Node(addr string, tunes ...Tune) *redis.Client {
 	options := s.options(tunes).Simple()
 	options.Addr = addr
+	s.limitReplies(options)
 	return redis.NewClient(options)
 }
 

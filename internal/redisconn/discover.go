@@ -69,28 +69,6 @@ func (t Target) Masters(ctx context.Context) ([]string, error) {
 	}
 }
 
-func (t Target) clusterMasters(ctx context.Context) ([]string, error) {
-	// A client that has been used would answer from its memory when no node does.
-	client := redis.NewClusterClient(t.options([]Tune{noRetries}).Cluster())
-	defer closeWhenDone(ctx, client)()
-	var lock sync.Mutex
-	var masters []string
-	err := client.ForEachMaster(ctx, func(_ context.Context, master *redis.Client) error {
-		lock.Lock()
-		defer lock.Unlock()
-		masters = append(masters, master.Options().Addr)
-		return nil
-	})
-	if err == nil && len(masters) == 0 {
-		err = errors.New("no node serves a slot")
-	}
-	if err != nil {
-		return nil, t.explain(ctx, "listing the Cluster's masters", err)
-	}
-	slices.Sort(masters)
-	return masters, nil
-}
-
 func (s Settings) isClusterNode(ctx context.Context, addr string) (bool, error) {
 	mode, err := s.mode(ctx, addr)
 	switch {
@@ -161,7 +139,11 @@ func (s Settings) sentinelMaster(ctx context.Context) (string, error) {
 		case err != nil:
 			return "", s.explain(ctx, "the Sentinel at "+addr, err)
 		}
-		return net.JoinHostPort(master[0], master[1]), nil
+		announced, err := s.announcedAddress(net.JoinHostPort(master[0], master[1]))
+		if err != nil {
+			return "", fmt.Errorf("the Sentinel at %s: %w", addr, err)
+		}
+		return announced, nil
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
+	"unicode"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -35,7 +36,7 @@ func (s Settings) explain(ctx context.Context, subject string, err error) error 
 		err = context.Cause(ctx)
 		return &failure{subject + ": " + err.Error(), err}
 	}
-	message := withoutArguments(err.Error())
+	message := printable(withoutArguments(err.Error()))
 	var netErr net.Error
 	switch {
 	case isCredentialsError(err) && s.Anonymous():
@@ -87,4 +88,18 @@ func isRefusedCommand(err error) bool {
 func withoutArguments(message string) string {
 	message, _, _ = strings.Cut(message, ", with args beginning with")
 	return message
+}
+
+// printable bounds a message that may quote a server, and leaves nothing in it that a terminal would obey.
+func printable(message string) string {
+	const longest = 600
+	if len(message) > longest {
+		message = message[:longest] + "..."
+	}
+	return strings.Map(func(r rune) rune {
+		if r == unicode.ReplacementChar || !unicode.IsPrint(r) {
+			return '?'
+		}
+		return r
+	}, message)
 }

@@ -32,6 +32,8 @@ type Settings struct {
 	TLS *tls.Config
 	// Timeout bounds the wait for a connection and for each reply.
 	Timeout time.Duration
+	// Account, if set, is charged for the connections and replies of discovery and of Node's clients.
+	Account *Account
 
 	namespace string
 }

@@ -34,6 +34,7 @@ func TLSConfig(ca, cert, key []byte, serverName string) (*tls.Config, error) {
 }
 
 // Dial opens a connection to one node, with TLS if the settings have it, and sends no command.
+// The caller must bound what it reads.
 func (s Settings) Dial(ctx context.Context, network, addr string) (net.Conn, error) {
 	addr = s.qualify(addr)
 	dialer := &net.Dialer{Timeout: s.timeout()}
