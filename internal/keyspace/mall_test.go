@@ -16,7 +16,7 @@ var _ = Describe("The mall's large keys", func() {
 	var r *fixture.Redis
 	BeforeEach(func() {
 		r = start(fixture.Redis8)
-		for _, key := range []string{"bf:product_id", "lock:{bf:product_id}", "bf:product_id:upload:{bf:product_id}", "visitors:{day}:2027-01-02"} {
+		for _, key := range []string{"bf:product_id", "bf:product_id:draft:{bf:product_id}", "bf:product_id:draft:{bf:product_id}:upload", "visitors:{day}:2027-01-02"} {
 			do(r, "SET", key, strings.Repeat("x", 12304))
 		}
 		hash(r.Client, "queue:delay:{unpaid}:attempts", 5000)
@@ -24,7 +24,6 @@ var _ = Describe("The mall's large keys", func() {
 
 	It("are findings only to a guard that has no mall", func() {
 		Expect(findings(scan(r), v1alpha1.KindBigKey)).To(HaveLen(5))
-		do(r, "DEL", "lock:{bf:product_id}")
 		result := scanWith(at(r.Addr), policy(mall), keyspace.Options{AllTTLs: true})
 		Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
 		Expect(result.Prefixes).To(And(HaveLen(3), HaveEach(HaveField("Bytes", BeNumerically(">", 12304)))))

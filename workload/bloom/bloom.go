@@ -19,6 +19,7 @@ import (
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
 	"cacheguard.dev/cacheguard/workload/internal/collectors"
+	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
 // Verdict is what a Filter says of an id.
@@ -55,6 +56,7 @@ type Filter[K ID] struct {
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
+	freeKey    func()
 }
 
 // New returns a Filter on a standalone, Sentinel or Cluster client, and starts its upkeep. It does not
@@ -78,7 +80,11 @@ func New[K ID](client redis.UniversalClient, config Config[K]) (*Filter[K], erro
 		}
 		return 0
 	})
+	if f.freeKey, err = keyname.Open.AddFilter(client, config.Key); err != nil {
+		return nil, fmt.Errorf("bloom: %w", err)
+	}
 	if err := f.metrics.Register(config.Registerer); err != nil {
+		f.freeKey()
 		return nil, fmt.Errorf("bloom: registering the metrics of %q: %w", config.Key, err)
 	}
 	var ctx context.Context
@@ -162,4 +168,5 @@ func (f *Filter[K]) Close() {
 	f.background.Wait()
 	f.audited.Store(0)
 	f.metrics.Unregister()
+	f.freeKey()
 }

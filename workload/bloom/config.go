@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"cacheguard.dev/cacheguard/workload/internal/ident"
+	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
 // ID is any string or integer type that identifies a row.
@@ -19,7 +20,7 @@ type ID = ident.ID
 
 // Config says what a Filter holds. Key, Scan and Count are required.
 type Config[K ID] struct {
-	// Key is the filter's key in Redis, such as "bf:product_id". It holds no braces.
+	// Key is the filter's key in Redis, such as "bf:product_id". It holds no braces, and is no key of a cache.
 	Key string
 
 	// Scan calls add once for each id in the database, from one goroutine at a time.
@@ -59,6 +60,8 @@ func (c Config[K]) complete() (Config[K], error) {
 	switch {
 	case c.Key == "" || strings.ContainsAny(c.Key, "{}"):
 		return c, fmt.Errorf(`bloom: Key is %q: it must be text without braces, such as "bf:product_id"`, c.Key)
+	case keyname.IsCount(c.Key):
+		return c, fmt.Errorf(`bloom: Key is %q, which is how a rate limit names its keys: give one that does not start with "rate:"`, c.Key)
 	case c.Scan == nil || c.Count == nil:
 		return c, errors.New("bloom: Scan and Count are required")
 	case c.RedisTimeout < 0:

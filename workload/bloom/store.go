@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
+	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
 const (
@@ -56,7 +57,8 @@ type state struct {
 }
 
 func newStore(client redis.UniversalClient, key string, timeout time.Duration) store {
-	return store{client, []string{key, "lock:{" + key + "}", key + ":upload:{" + key + "}"}, timeout}
+	draft, upload := keyname.Rebuild(key)
+	return store{client, []string{key, draft, upload}, timeout}
 }
 
 func (s store) run(ctx context.Context, limit time.Duration, script *redis.Script, args ...any) *redis.Cmd {

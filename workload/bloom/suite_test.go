@@ -27,7 +27,7 @@ func TestBloom(t *testing.T) {
 
 const (
 	key   = "bf:product_id"
-	draft = "lock:{bf:product_id}"
+	draft = "bf:product_id:draft:{bf:product_id}"
 	// stranger is an id that no test creates.
 	stranger int64 = -1
 )

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"cacheguard.dev/cacheguard/workload/internal/batch"
+	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
 var (
@@ -71,6 +72,7 @@ type Cache[K ID, V any] struct {
 	ctx        context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
+	freeKeys   func()
 
 	// mu orders the local tier's writes against invalidations, and new background work against Close.
 	mu         sync.Mutex
@@ -109,7 +111,11 @@ func New[K ID, V any](client redis.UniversalClient, config Config[K, V]) (*Cache
 		return nil, err
 	}
 	c.metrics = newMetrics(config.Prefix, c.local.size, c.journal.backlog, c.watcher.tracking)
+	if c.freeKeys, err = keyname.Open.AddCache(client, config.Prefix, c.store.isValue); err != nil {
+		return nil, fmt.Errorf("cache: %w", err)
+	}
 	if err := c.metrics.Register(config.Registerer); err != nil {
+		c.freeKeys()
 		return nil, fmt.Errorf("cache: registering the metrics of prefix %q: %w", config.Prefix, err)
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
@@ -203,4 +209,5 @@ func (c *Cache[K, V]) Close() {
 	c.background.Wait()
 	c.local.resize(0)
 	c.metrics.Unregister()
+	c.freeKeys()
 }

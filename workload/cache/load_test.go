@@ -12,7 +12,7 @@ import (
 	"cacheguard.dev/cacheguard/workload/cache"
 )
 
-const lease = "lock:{product:1001}"
+const lease = "product:lease:{product:1001}"
 
 var _ = Describe("Loading", func() {
 	var server *fixture.Redis

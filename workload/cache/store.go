@@ -5,13 +5,13 @@ import (
 	"crypto/rand"
 	_ "embed"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
 	"cacheguard.dev/cacheguard/workload/internal/ident"
+	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
 var (
@@ -63,12 +63,18 @@ type stored struct {
 	err  error
 }
 
-func (s store[K]) key(id K) string { return s.prefix + ident.Format(id) }
+func (s store[K]) key(id K) string { return keyname.Value(s.prefix, ident.Format(id)) }
 
 func (s store[K]) id(key string) (K, bool) {
-	text, prefixed := strings.CutPrefix(key, s.prefix)
+	text, prefixed := keyname.ValueID(s.prefix, key)
 	id, valid := ident.Parse[K](text)
 	return id, prefixed && valid
+}
+
+// isValue reports whether a key is that of some id's value.
+func (s store[K]) isValue(key string) bool {
+	_, valid := s.id(key)
+	return valid
 }
 
 func (s store[K]) channel() string { return "cache:" + s.prefix }
@@ -127,7 +133,7 @@ func (s store[K]) run(ctx context.Context, script *redis.Script, n int, call fun
 		var id K
 		id, args[i] = call(i)
 		key := s.key(id)
-		keys[i] = []string{key, "lock:{" + key + "}"}
+		keys[i] = []string{key, keyname.Lease(s.prefix, key)}
 	}
 	failure := func(err error) *redis.Cmd { return redis.NewCmdResult(nil, err) }
 	return exchange(ctx, s.timeout, n, failure, func(ctx context.Context, replies []*redis.Cmd) {

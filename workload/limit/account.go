@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
 // recheckEvery is how long a refusal is repeated without asking Redis. It is short so that permits which
@@ -53,7 +55,7 @@ type verdict struct {
 }
 
 func newAccount(store *store, quota *quota, client string) *account {
-	return &account{store: store, quota: quota, key: "rate:" + quota.name + ":" + client, caller: strconv.FormatUint(rand.Uint64(), 36)}
+	return &account{store: store, quota: quota, key: keyname.Count(quota.name, client), caller: strconv.FormatUint(rand.Uint64(), 36)}
 }
 
 // take decides one request.

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
 // client is whoever a rule counts as one: an address or a name.
@@ -35,7 +37,7 @@ func addressedClient(addr netip.Addr) client {
 }
 
 func namedClient(name string) client {
-	if len(name) > maxNameBytes {
+	if len(name) > maxNameBytes || !keyname.FitsCount(name) {
 		return hashedClient(name)
 	}
 	return client{name: name}

@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
+	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
 //go:embed acquire.lua
@@ -124,7 +125,7 @@ type conn struct {
 func (c conn) SetNX(key, holder string, lease time.Duration) (bool, error) {
 	s, floor := c.server, c.server.claim.token
 	token, err := bounded.Call(c.ctx, s.claim.locker.timeout, func(ctx context.Context) (int64, error) {
-		return acquireScript.Run(ctx, s.client, []string{key, key + ":fence"}, holder, lease.Milliseconds(), (lease + clockSkew).Milliseconds(), floor).Int64()
+		return acquireScript.Run(ctx, s.client, []string{key, keyname.Fence(key)}, holder, lease.Milliseconds(), (lease + clockSkew).Milliseconds(), floor).Int64()
 	})
 	s.token, s.answered = token, err == nil
 	return token > 0, err

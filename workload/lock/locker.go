@@ -20,6 +20,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
+	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
 var (
@@ -126,7 +127,7 @@ func (l *Locker) attempt(ctx context.Context, name string) (*Lock, error) {
 	}
 	// An attempt that was cut short could not undo itself, and would block others for a whole lease.
 	ctx = context.WithoutCancel(ctx)
-	c := l.newClaim("lock:{" + name + "}")
+	c := l.newClaim(keyname.Lock(name))
 	if err := c.acquire(ctx); err != nil {
 		return nil, err
 	}

@@ -18,6 +18,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
 // ErrFull means that the queue holds Options.Capacity jobs. Nothing is dropped to make room.
@@ -101,7 +103,7 @@ func newCore(client redis.UniversalClient, kind, name, index string, exchange *r
 	case min(o.Lease, o.RetryAfter, o.Poll, o.Retention) < time.Millisecond:
 		return nil, fmt.Errorf("queue %q: Lease, RetryAfter, Poll and Retention must be at least 1ms", name)
 	}
-	key := "queue:" + kind + ":{" + name + "}"
+	key := keyname.Queue(kind, name)
 	return &core{
 		client: client, options: o, key: key, index: key + ":" + index, exchange: exchange,
 		metrics: newMetrics(o.Registerer, kind, name),

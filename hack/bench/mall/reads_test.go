@@ -91,7 +91,7 @@ func BenchmarkMallCold(b *testing.B) {
 		}
 		took := measure.Medians(func() measure.Sample {
 			must(s.redis.Client.Del(ctx, catalog.FilterKey).Result())(s.b)
-			s.await("a rebuild", exists("lock:{"+catalog.FilterKey+"}"))
+			s.await("a rebuild", exists(catalog.FilterKey+":draft:{"+catalog.FilterKey+"}"))
 			started := time.Now()
 			s.await("its end", exists(catalog.FilterKey))
 			defer s.awaitFilter()

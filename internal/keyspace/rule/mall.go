@@ -10,7 +10,6 @@ var mallPrefixes = []struct {
 }{
 	// The Bloom filter and the copies that a rebuild makes grow with the catalogue, so they have no limit.
 	{"bf:product_id", v1alpha1.BigKey{}},
-	{"lock:{bf:product_id}", v1alpha1.BigKey{}},
 	// A full HyperLogLog takes 12 KiB.
 	{"visitors:{day}:", v1alpha1.BigKey{MaxStringSize: 16 << 10}},
 	// The delay queue counts each job's attempts in one hash.
