@@ -1,16 +1,18 @@
 package keyspace_test
 
 import (
+	"fmt"
+	"net"
 	"sync"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/internal/keyspace"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
 	"cacheguard.dev/cacheguard/test/fixture"
-	"cacheguard.dev/cacheguard/test/fixture/stall"
 )
 
 // cpu returns the processor time of a server's main thread, which a busy machine does not stretch.
@@ -25,18 +27,46 @@ var _ = Describe("Pacing", func() {
 		spec := policy()
 		spec.Scan.MaxCPUPercent = 10
 		addresses := []string{r.Addr, r.Addr, fixture.StartProxy(GinkgoTB(), r.Addr).Addr}
-		stall.Retry(func(g Gomega) {
-			options := keyspace.Options{Pacers: &keyspace.Pacers{}}
-			began, before := time.Now(), cpu(r)
-			var scans sync.WaitGroup
-			for _, address := range addresses {
-				scans.Go(func() {
-					defer GinkgoRecover()
-					scanWith(at(address), spec, options)
-				})
-			}
-			scans.Wait()
-			g.Expect(float64(cpu(r)-before) / float64(time.Since(began))).To(BeNumerically("<", 0.15))
-		})
+		options := keyspace.Options{Pacers: &keyspace.Pacers{}}
+		began, before := time.Now(), cpu(r)
+		var scans sync.WaitGroup
+		for _, address := range addresses {
+			scans.Go(func() {
+				defer GinkgoRecover()
+				scanWith(at(address), spec, options)
+			})
+		}
+		scans.Wait()
+		// With a share each they would take 30%. A busy machine only lowers the figure.
+		Expect(float64(cpu(r)-before) / float64(time.Since(began))).To(BeNumerically("<", 0.2))
 	})
+
+	DescribeTable("charges a request for the server's work on it", func(flavor fixture.Flavor) {
+		const work = "for i = 1, 2e7 do end"
+		r := start(flavor)
+		group, err := server.Connect(ctx, at(r.Addr))
+		Expect(err).NotTo(HaveOccurred())
+		defer group.Close()
+		node := group.Nodes[0]
+		Expect(node.Prepare(ctx, &keyspace.Pacers{}, 0.9)).To(Succeed())
+		// charge returns what a command was charged, as a part of all that the server did meanwhile.
+		charge := func(first func(), command ...any) float64 {
+			before := cpu(r)
+			first()
+			cost, err := node.Read(ctx, []redis.Cmder{redis.NewCmd(ctx, command...)})
+			Expect(err).NotTo(HaveOccurred())
+			return float64(cost) / float64(cpu(r)-before)
+		}
+
+		other, err := net.Dial("tcp", r.Addr)
+		Expect(err).NotTo(HaveOccurred())
+		defer other.Close()
+		occupy := func() {
+			_, err := fmt.Fprintf(other, "EVAL %q 0\r\n", work)
+			Expect(err).NotTo(HaveOccurred())
+			time.Sleep(5 * time.Millisecond) // Lets the server start on it.
+		}
+		Expect(charge(occupy, "PTTL", "key")).To(BeNumerically("<", 0.2), "behind another client's script")
+		Expect(charge(func() {}, "EVAL", work, 0)).To(BeNumerically(">", 0.8), "its own script")
+	}, everyFlavor())
 })

@@ -1,8 +1,8 @@
 // Package pace keeps scans within a share of a Redis server's main thread.
 //
-// The cost of a round trip is first taken to be its duration less the network's. That is too high, since
-// it includes the client's own work, so it is scaled down whenever the server's CPU clock shows that the
-// whole main thread did less. On a busy server it is not scaled and includes queueing: scans slow down.
+// After each round trip a scan rests for as long as makes the round trip's cost its share of the time. The
+// cost comes from the server's own CPU clock, so time spent waiting behind other clients, on the network or
+// for a busy machine is not part of it.
 package pace
 
 import (
@@ -12,128 +12,87 @@ import (
 )
 
 const (
-	// Timers fire late. This much lost time may be made up.
-	slack = 2 * time.Millisecond
-	// A longer wait is a stall of the network or of either process, and not work that a scan caused.
-	maxCost = 100 * time.Millisecond
-	// How often the server's CPU clock is read.
-	calibrationPeriod = 200 * time.Millisecond
-	minScale          = 0.02
-	// A Set forgets a server after this long without a round trip.
-	maxIdle = time.Hour
+	// Time that a scan loses, to late timers or behind other clients, is made up: as much as maxBacklog of it,
+	// at catchUpSpeed times the pace.
+	maxBacklog   = 250 * time.Millisecond
+	catchUpSpeed = 2
+	// A timer may fire this late without slowing the catching up.
+	timerSlack = 2 * time.Millisecond
 )
 
-// Set holds one Pacer for each server. The zero value is ready to use, by many goroutines.
-type Set struct {
-	mu     sync.Mutex
-	pacers map[string]*Pacer
-}
-
-// For returns the Pacer of the server with the given identity.
-func (s *Set) For(id string) *Pacer {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for other, pacer := range s.pacers {
-		if other != id && pacer.idle() {
-			delete(s.pacers, other)
-		}
-	}
-	if s.pacers == nil {
-		s.pacers = map[string]*Pacer{}
-	}
-	if s.pacers[id] == nil {
-		s.pacers[id] = &Pacer{scale: 1, next: time.Now(), turn: make(chan struct{}, 1)}
-	}
-	return s.pacers[id]
-}
-
-// Pacer spaces out the round trips of every scan of one server.
+// Pacer spaces out the round trips of one scan of one server. Many goroutines may use it.
 type Pacer struct {
-	turn chan struct{}
+	set    *Set
+	server string
+	share  float64
 
-	mu      sync.Mutex
-	next    time.Time     // when the next round trip may start
-	typical time.Duration // the recent cost of one
-	scale   float64
-
-	calibrated time.Time
-	cpu        time.Duration // the server's clock at that time
-	waited     time.Duration // unscaled costs since then
+	mu       sync.Mutex
+	meter    meter
+	typical  time.Duration // the recent cost of a round trip
+	due      time.Time     // when the next one is due
+	earliest time.Time     // when it may start, if it is overdue
 }
 
-// Do waits for its turn, runs one round trip, and returns its cost to the server. The share is from 0 to
-// 1, where 1 never waits. The round trip returns how long it took, less the network's latency.
-func (p *Pacer) Do(ctx context.Context, share float64, roundTrip func() time.Duration) (time.Duration, error) {
-	// Booking a typical cost first keeps concurrent callers from all starting at once.
-	start, booked := p.book(share)
-	if err := Sleep(ctx, time.Until(start)); err != nil {
+// Share returns the part of the main thread that the scan may use. A scan with a share of 1 never waits.
+func (p *Pacer) Share() float64 { return p.share }
+
+// Do waits for its turn, runs one round trip, and returns its cost to the server.
+func (p *Pacer) Do(ctx context.Context, roundTrip func() Timing) (time.Duration, error) {
+	if p.share >= 1 {
+		if err := context.Cause(ctx); err != nil {
+			return 0, err
+		}
+		return roundTrip().estimate(), nil
+	}
+	scans := p.set.startWaiting(p)
+	start, booked := p.book(scans)
+	err := Sleep(ctx, time.Until(start))
+	scans = p.set.stopWaiting(p)
+	if err != nil {
 		return 0, err
 	}
-	return p.settle(share, booked, min(max(roundTrip(), 0), maxCost)), nil
+	return p.settle(roundTrip(), booked, scans), nil
 }
 
-func (p *Pacer) book(share float64) (start time.Time, booked time.Duration) {
-	if share >= 1 {
-		return time.Time{}, 0
-	}
+// book returns when a round trip may start. It books the rest for a typical one at once, which keeps
+// concurrent callers from all starting together.
+func (p *Pacer) book(scans int) (start time.Time, booked time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	start = time.Now().Add(-slack)
-	if p.next.After(start) {
-		start = p.next
+	now := time.Now()
+	if p.due.IsZero() {
+		p.due = now
 	}
-	p.next = start.Add(time.Duration(float64(p.typical) / share))
-	return start, p.typical
+	p.due = later(p.due, now.Add(-maxBacklog))
+	p.earliest = later(p.earliest, now.Add(-timerSlack))
+	start = later(p.due, p.earliest)
+	booked = p.restAfter(p.typical, scans)
+	p.due, p.earliest = p.due.Add(booked), start.Add(booked/catchUpSpeed)
+	return start, booked
 }
 
-func (p *Pacer) settle(share float64, booked, waited time.Duration) time.Duration {
+// settle replaces the rest that was booked with the one that the round trip called for, and returns its cost.
+func (p *Pacer) settle(timing Timing, booked time.Duration, scans int) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.waited += waited
-	cost := time.Duration(float64(waited) * p.scale)
-	if share < 1 {
-		p.typical += (cost - p.typical) / 8
-		p.next = p.next.Add(time.Duration(float64(cost-booked) / share))
-	}
+	cost := p.meter.cost(timing)
+	// One costly request says little about the next.
+	p.typical += (min(cost, 2*p.typical+time.Millisecond) - p.typical) / 8
+	more := p.restAfter(cost, scans) - booked
+	p.due, p.earliest = p.due.Add(more), p.earliest.Add(more/catchUpSpeed)
 	return cost
 }
 
-// Calibrate reads the CPU time of the server's main thread, if that is due, and corrects later costs by
-// it. The clock returns 0 if it cannot tell.
-func (p *Pacer) Calibrate(clock func() time.Duration) {
-	p.mu.Lock()
-	age := time.Since(p.calibrated)
-	if age < calibrationPeriod {
-		p.mu.Unlock()
-		return
-	}
-	p.calibrated = time.Now()
-	p.mu.Unlock()
-
-	cpu := clock()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.cpu > 0 && cpu > p.cpu && p.waited > 0 {
-		p.scale = (p.scale + min(max(float64(cpu-p.cpu)/float64(p.waited), minScale), 1)) / 2
-	}
-	p.cpu, p.waited = cpu, 0
+// restAfter returns the time of which a cost is this scan's part, when that many scans split its share.
+func (p *Pacer) restAfter(cost time.Duration, scans int) time.Duration {
+	return time.Duration(float64(cost) * float64(scans) / (p.share * p.meter.headroom()))
 }
 
-// Alone runs work that the server allows one client at a time, after any other scan's has ended.
-func (p *Pacer) Alone(ctx context.Context, work func() error) error {
-	select {
-	case p.turn <- struct{}{}:
-		defer func() { <-p.turn }()
-		return work()
-	case <-ctx.Done():
-		return context.Cause(ctx)
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
 	}
-}
-
-func (p *Pacer) idle() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return time.Since(p.next) > maxIdle
+	return b
 }
 
 // Sleep waits for the given time, and returns the context's cause if that ends first or has ended.

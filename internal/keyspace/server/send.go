@@ -14,12 +14,14 @@ import (
 // pacing is what a node needs to keep its scan within a share of the server's main thread.
 type pacing struct {
 	Pacer   *pace.Pacer
-	share   float64
 	latency atomic.Int64
+	// readsCPU is true while each pipeline is sent between two readings of the server's CPU clock.
+	readsCPU atomic.Bool
 }
 
 func (n *Node) startPacing(ctx context.Context, pacers *pace.Set, share float64) error {
-	n.Pacer, n.share = pacers.For(n.ID), share
+	n.Pacer = pacers.NewPacer(n.ID, share)
+	n.readsCPU.Store(share < 1 && n.Info.MainThreadCPU() > 0)
 	for range 3 {
 		began := time.Now()
 		if err := n.Reader.Ping(ctx).Err(); Fatal(err) {
@@ -30,9 +32,6 @@ func (n *Node) startPacing(ctx context.Context, pacers *pace.Set, share float64)
 	return nil
 }
 
-// Share returns the part of the main thread that the scan may use, up to 1.
-func (n *Node) Share() float64 { return n.share }
-
 // Latency returns the shortest round trip seen, which is taken to be the network's alone.
 func (n *Node) Latency() time.Duration { return time.Duration(n.latency.Load()) }
 
@@ -42,62 +41,73 @@ func (n *Node) sawRoundTrip(took time.Duration) {
 	}
 }
 
-// Do runs one round trip at the scan's pace, and returns its cost to the server. The gate, if any, is asked
-// after the wait, and an error from it prevents the round trip.
-func (n *Node) Do(ctx context.Context, gate func() error, roundTrip func()) (time.Duration, error) {
-	if n.InfoErr == nil {
-		n.Pacer.Calibrate(func() time.Duration {
-			began := time.Now()
-			reply, err := n.Reader.Info(ctx, "cpu").Result()
-			if err == nil {
-				n.sawRoundTrip(time.Since(began))
-			}
-			return ParseInfo(reply).MainThreadCPU()
-		})
-	}
-	var refusal error
-	cost, err := n.Pacer.Do(ctx, n.share, func() time.Duration {
-		if gate != nil {
-			if refusal = gate(); refusal != nil {
-				return 0
-			}
-		}
-		began := time.Now()
-		roundTrip()
-		return time.Since(began) - n.Latency()
-	})
-	return cost, cmp.Or(err, refusal)
-}
-
 // Read sends a pipeline at the scan's pace and returns its cost. Refusals are left in the commands.
 func (n *Node) Read(ctx context.Context, commands []redis.Cmder) (time.Duration, error) {
+	return n.ReadOn(ctx, n.Reader, commands)
+}
+
+// ReadOn is Read on a given client, such as one connection of the Reader.
+func (n *Node) ReadOn(ctx context.Context, client redis.Cmdable, commands []redis.Cmder) (time.Duration, error) {
 	if len(commands) == 0 {
 		return 0, nil
 	}
 	var failure error
-	cost, err := n.Do(ctx, nil, func() { failure = pipeline(ctx, n.Reader, commands) })
+	cost, err := n.Pacer.Do(ctx, func() (timing pace.Timing) {
+		timing, failure = n.send(ctx, client, commands)
+		return timing
+	})
 	return cost, cmp.Or(err, failure)
 }
 
-// Write is Read for changes. Once they are sent it waits for the replies, even if ctx ends.
+// Write is Read for changes. The gate, if any, is asked after the wait, and an error from it prevents them.
+// Once they are sent it waits for the replies, even if ctx ends.
 func (n *Node) Write(ctx context.Context, gate func() error, commands []redis.Cmder) (sent bool, err error) {
 	var failure error
-	_, err = n.Do(ctx, gate, func() { sent, failure = true, pipeline(context.WithoutCancel(ctx), n.Writer, commands) })
+	_, err = n.Pacer.Do(ctx, func() (timing pace.Timing) {
+		if gate != nil {
+			failure = gate()
+		}
+		if failure == nil {
+			sent = true
+			timing, failure = n.send(context.WithoutCancel(ctx), n.Writer, commands)
+		}
+		return timing
+	})
 	return sent, cmp.Or(err, failure)
 }
 
-func pipeline(ctx context.Context, client *redis.Client, commands []redis.Cmder) error {
-	pipe := client.Pipeline()
-	if err := pipe.BatchProcess(ctx, commands...); err != nil {
-		return err
+// send makes one round trip. Redis runs the commands that it reads together without a pause, so readings of
+// its CPU clock at both ends of a pipeline leave out the clients that the pipeline waited for.
+func (n *Node) send(ctx context.Context, client redis.Cmdable, commands []redis.Cmder) (pace.Timing, error) {
+	pipe, readsCPU := client.Pipeline(), n.readsCPU.Load()
+	var before, after *redis.StringCmd
+	if readsCPU {
+		before = pipe.Info(ctx, "cpu")
 	}
-	if _, err := pipe.Exec(ctx); Fatal(err) {
-		return err
+	if err := pipe.BatchProcess(ctx, commands...); err != nil {
+		return pace.Timing{}, err
+	}
+	if readsCPU {
+		after = pipe.Info(ctx, "cpu")
+	}
+
+	began := time.Now()
+	_, err := pipe.Exec(ctx)
+	timing := pace.Timing{Elapsed: time.Since(began), Latency: n.Latency()}
+	if Fatal(err) {
+		return timing, err
 	}
 	for _, command := range commands {
 		if err := command.Err(); Fatal(err) {
-			return err
+			return timing, err
 		}
 	}
-	return nil
+	n.sawRoundTrip(timing.Elapsed)
+	if readsCPU {
+		timing.CPUBefore, timing.CPUAfter = ParseInfo(before.Val()).MainThreadCPU(), ParseInfo(after.Val()).MainThreadCPU()
+		if timing.CPUBefore == 0 {
+			n.readsCPU.Store(false)
+		}
+	}
+	return timing, nil
 }

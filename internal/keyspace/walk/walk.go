@@ -4,11 +4,9 @@ package walk
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
-	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
 	"cacheguard.dev/cacheguard/internal/keyspace/rule"
@@ -63,19 +61,18 @@ func (w *Walker) Run(ctx context.Context, visit func(context.Context, []rule.Key
 // few pages are examined together.
 func (w *Walker) measure(ctx context.Context, pages <-chan page, visit func(context.Context, []rule.Key) error) error {
 	var keys, suspects []rule.Key
-	gathered := 0
+	gathered, nameBytes := 0, 0
 	conclude := func() error {
 		if err := w.examine(ctx, suspects); err != nil {
 			return err
 		}
 		err := visit(ctx, suspects)
 		clear(suspects)
-		suspects, gathered = suspects[:0], 0
+		suspects, gathered, nameBytes = suspects[:0], 0, 0
 		return err
 	}
 	for p := range pages {
 		keys = slices.Grow(keys[:0], len(p.names))[:len(p.names)]
-		clear(keys)
 		for i, name := range p.names {
 			keys[i].Name, keys[i].Rule, keys[i].Type = name, w.Rules.Match(name), w.Type
 		}
@@ -87,75 +84,20 @@ func (w *Walker) measure(ctx context.Context, pages <-chan page, visit func(cont
 		for i := len(keys) - 1; i >= 0; i-- {
 			if last := len(keys) - 1; w.suspect(&keys[i]) {
 				suspects = append(suspects, keys[i])
+				nameBytes += len(keys[i].Name)
 				keys[i], keys = keys[last], keys[:last]
 			}
 		}
 		if err := visit(ctx, keys); err != nil {
 			return err
 		}
-		if gathered++; gathered == gatheredPages || len(suspects) >= len(p.names)/2 {
+		clear(keys[:len(p.names)])
+		gathered++
+		if gathered == gatheredPages || len(suspects) >= len(p.names)/2 || nameBytes >= pageBytes {
 			if err := conclude(); err != nil {
 				return err
 			}
 		}
 	}
 	return conclude()
-}
-
-// list sends every page of names. It keeps to one connection, which fails for good if it breaks: a cursor
-// means nothing to a server that has restarted.
-func (w *Walker) list(ctx context.Context, pages chan<- page) error {
-	conn := w.Node.Reader.Conn()
-	defer conn.Close()
-	var seen recent
-	for cursor := uint64(0); ; {
-		count := w.pages.next(w.Node)
-		var reply *redis.ScanCmd
-		cost, err := w.Node.Do(ctx, nil, func() { reply = conn.ScanType(ctx, cursor, "", count, w.Type) })
-		if err != nil {
-			return err
-		}
-		var names []string
-		if names, cursor, err = reply.Result(); server.Refused(err) {
-			return errors.New(server.Refusal("SCAN", err).Error() + ": allow it for this user")
-		} else if err != nil {
-			return err
-		}
-		w.pages.listed(count, cost, names)
-		if names = seen.fresh(names); len(names) > 0 {
-			select {
-			case pages <- page{names, count}:
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
-		}
-		if cursor == 0 {
-			return nil
-		}
-	}
-}
-
-// recent remembers the last page or two of names. SCAN repeats keys when the server's table shrinks, and
-// those are the keys just behind the cursor, so this drops repeats without remembering every key.
-type recent struct{ newer, older map[string]struct{} }
-
-func (r *recent) fresh(names []string) []string {
-	if r.newer == nil {
-		r.newer, r.older = map[string]struct{}{}, map[string]struct{}{}
-	}
-	fresh := names[:0]
-	for _, name := range names {
-		if _, repeated := r.older[name]; repeated {
-			continue
-		}
-		before := len(r.newer)
-		if r.newer[name] = struct{}{}; len(r.newer) > before {
-			fresh = append(fresh, name)
-		}
-	}
-	if len(r.newer) >= smallestPage {
-		clear(r.older)
-		r.newer, r.older = r.older, r.newer
-	}
-	return fresh
 }

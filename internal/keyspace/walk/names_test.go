@@ -1,0 +1,51 @@
+package walk
+
+import (
+	"context"
+	"runtime"
+	"sync"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace/rule"
+	"cacheguard.dev/cacheguard/internal/redisconn"
+	"cacheguard.dev/cacheguard/test/fixture"
+)
+
+func liveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+var _ = DescribeTable("A walk holds few of 150 names of 1 MB at a time", func(ctx context.Context, shortNames int) {
+	const longNames = 150
+	r := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})
+	Expect(r.Client.Eval(ctx, `local long = string.rep('n', 1e6)
+for i = 1, ARGV[1] do redis.call('SET', i .. long, 1) end
+for i = 1, ARGV[2] do redis.call('SET', i, 1) end return 1`, nil, longNames, shortNames).Err()).To(Succeed())
+	walker := &Walker{
+		Node:  prepared(ctx, redisconn.Settings{Addresses: []string{r.Addr}}),
+		Rules: rule.NewBook(v1alpha1.CacheGuardSpec{}), Needs: func(*rule.Rule) Needs { return Needs{Size: true} },
+	}
+
+	var mu sync.Mutex
+	var seen, visits int
+	var most int64
+	before := liveHeap()
+	Expect(walker.Run(ctx, func(_ context.Context, keys []rule.Key) error {
+		mu.Lock()
+		defer mu.Unlock()
+		seen += len(keys)
+		visits++
+		if visits%4 == 0 {
+			most = max(most, liveHeap()-before)
+		}
+		return nil
+	})).To(Succeed())
+	Expect(seen).To(Equal(longNames + shortNames))
+	Expect(most).To(BeNumerically("<", 64<<20))
+}, Entry("alone", 0), Entry("among 1,000 short ones", 1000), Entry("among 50,000", 50_000))
