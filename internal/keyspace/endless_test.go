@@ -1,13 +1,10 @@
 package keyspace_test
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"strconv"
-	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -18,56 +15,19 @@ import (
 
 // startEndless starts a server that says it has 1,000 keys, and answers each SCAN with what page returns.
 func startEndless(page func(cursor, count int) (next int, names []string)) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(listener.Close)
-	bulk := func(text string) string { return fmt.Sprintf("$%d\r\n%s\r\n", len(text), text) }
-	answer := func(args []string) string {
-		switch strings.ToUpper(args[0]) {
-		case "INFO":
-			return bulk("redis_version:8.8.0\r\nrun_id:" + strings.Repeat("e", 40) + "\r\nrole:master\r\ncluster_enabled:0\r\n")
-		case "DBSIZE":
-			return ":1000\r\n"
-		case "SCAN":
+	return fixture.StartMock(GinkgoTB(), map[string]fixture.Answer{
+		"INFO":   fixture.Say(fixture.Bulk("redis_version:8.8.0\r\nrole:master\r\ncluster_enabled:0\r\n")),
+		"DBSIZE": fixture.Say(":1000\r\n"),
+		"SCAN": func(w io.Writer, args []string) {
 			cursor, _ := strconv.Atoi(args[1])
 			count, _ := strconv.Atoi(args[3])
 			next, names := page(cursor, count)
 			for i := range names {
-				names[i] = bulk(names[i])
+				names[i] = fixture.Bulk(names[i])
 			}
-			return fmt.Sprintf("*2\r\n%s*%d\r\n%s", bulk(strconv.Itoa(next)), len(names), strings.Join(names, ""))
-		case "PING":
-			return "+PONG\r\n"
-		}
-		return "-ERR unknown command\r\n"
-	}
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go func() {
-				defer conn.Close()
-				requests := bufio.NewReader(conn)
-				for args := readWords(requests); len(args) > 0; args = readWords(requests) {
-					_, _ = io.WriteString(conn, answer(args)) // If this fails, so does the next read.
-				}
-			}()
-		}
-	}()
-	return listener.Addr().String()
-}
-
-// readWords reads a command whose arguments hold no spaces. It returns nothing once the connection has ended.
-func readWords(requests io.Reader) []string {
-	var count, length int
-	if _, err := fmt.Fscanf(requests, "*%d\n", &count); err != nil {
-		return nil
-	}
-	args := make([]string, count)
-	for i := range args {
-		if _, err := fmt.Fscanf(requests, "$%d\n%s\n", &length, &args[i]); err != nil {
-			return nil
-		}
-	}
-	return args
+			fixture.Say(fixture.Array(fixture.Bulk(strconv.Itoa(next)), fixture.Array(names...)))(w, args)
+		},
+	})
 }
 
 var _ = DescribeTable("A scan whose cursor never returns to 0 ends as incomplete", func(page func(int, int) (int, []string), cause string) {

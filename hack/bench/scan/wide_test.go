@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"cacheguard.dev/cacheguard/hack/bench/measure"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
@@ -29,6 +31,19 @@ func BenchmarkScanShapes(b *testing.B) {
 			m := measure.Medians(scanning(b, c, k, unpaced, other.prefixes), redisCLI(b, k, "--memkeys", "--count", "1000"))
 			table.Speedup(fmt.Sprintf("%s, %s", other.what, k), "s", m[0][seconds], memkeys, m[1][seconds], measure.Target{})
 		})
+	}
+}
+
+func BenchmarkScanHugeNames(b *testing.B) {
+	const names, write = 300, `local long = string.rep('n', 1e6) for i = 1, ARGV[1] do redis.call('SET', 'app:' .. i .. long, 1) end return 1`
+	table, c := measure.NewTable(b, "Names of 1 MB, through the CLI, unpaced"), newCLI(b)
+	for _, others := range []int{0, fullSize / 10} {
+		k := startKeyspace(b, mixed(others))
+		plain := k.keys
+		fixture.Check(b, k.masters[0].Client.Eval(ctx, write, nil, names).Err())
+		k.keys += names
+		m := measure.Medians(scanning(b, c, k, unpaced, onePrefix))[0]
+		table.Figure(fmt.Sprintf("Peak memory, %d such keys and %s others", names, humanize.Comma(plain)), "MiB", m[peakMiB], measure.Target{})
 	}
 }
 

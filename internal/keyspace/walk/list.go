@@ -8,18 +8,27 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
 // list sends every page of names. It keeps to one connection, which fails for good if it breaks: a cursor
-// means nothing to a server that has restarted.
+// means nothing to a server that has restarted. Only a page that is too large is asked for again, smaller.
 func (w *Walker) list(ctx context.Context, pages chan<- page) error {
 	conn := w.Node.Reader.Conn()
-	defer conn.Close()
+	defer func() { conn.Close() }()
 	seen, check := newRecent(), newCursorCheck(w.Node)
 	for cursor := uint64(0); ; {
 		count := w.pages.next(w.Node)
 		names, next, err := w.scan(ctx, conn, cursor, count)
-		if err != nil {
+		switch {
+		case redisconn.ReplyTooLarge(err) && count > 1:
+			conn.Close()
+			conn = w.Node.Reader.Conn()
+			w.pages.overflowed()
+			continue
+		case redisconn.ReplyTooLarge(err):
+			return fmt.Errorf("a key's name is too long for SCAN to list it: %w", err)
+		case err != nil:
 			return err
 		}
 		listed := len(names)
