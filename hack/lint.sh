@@ -3,7 +3,7 @@
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
-hack/tools.sh lint helm
+hack/tools.sh lint helm ruff rubocop
 export PATH=$PATH:$PWD/bin/tools/helm/bin
 # Cached findings name the checkout that produced them, so checkouts cannot share them.
 export GOLANGCI_LINT_CACHE=$PWD/bin/lint-cache
@@ -25,7 +25,10 @@ git ls-files '*go.mod' | while read -r module; do
     "$linters/golangci-lint" run
   )
 done
-"$linters/shellcheck" hack/*.sh .ci/run
+"$linters/shellcheck" hack/*.sh hack/clients/*.sh .ci/run
 "$linters/actionlint" -shellcheck "$linters/shellcheck"
 git ls-files -z '*.js' '*.css' | xargs -0 "$linters/biome" lint --error-on-warnings
+git ls-files -z '*.py' | xargs -0 bin/tools/ruff/bin/ruff check --quiet --no-cache --extend-select ANN
+git ls-files -z '*.py' | xargs -0 bin/tools/ruff/bin/ruff format --quiet --no-cache --diff
+git ls-files -z '*.rb' | xargs -0 rubocop --cache false --disable-pending-cops --format quiet
 helm lint --quiet --strict config/chart

@@ -4,8 +4,8 @@
 #   tools.sh NAME...
 #
 # Programs come from conda-forge through micromamba. Without micromamba, the API server comes from
-# setup-envtest and other programs from PATH. Chromium and the container tools are Debian's: those
-# are installed on the machine, if they are missing and this runs as root.
+# setup-envtest and other programs from PATH. Chromium, RuboCop and the container tools are
+# Debian's: those are installed on the machine, if they are missing and this runs as root.
 set -euo pipefail
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/bin/tools
@@ -26,6 +26,8 @@ pin() {
     jq) echo "conda jq jq=1.8" ;;
     helm) echo "conda helm kubernetes-helm=4.2.0" ;;
     lint) echo "conda golangci-lint,shellcheck,actionlint,biome golangci-lint=2.12.2 shellcheck=0.11.0 actionlint=1.7.12 biome=2.4.10" ;;
+    ruff) echo "conda ruff ruff=0.16.9" ;;
+    rubocop) echo "debian rubocop rubocop" ;;
     controller-gen) echo "go controller-gen sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0" ;;
     kind) echo "go kind sigs.k8s.io/kind@v0.33.0" ;;
     chromium) echo "debian chromium chromium fonts-dejavu-core" ;;

@@ -27,6 +27,9 @@ type Match struct {
 func Matches(name, keyType string) []Match {
 	var matches []Match
 	for _, row := range rowsByType[keyType] {
+		if len(row.companions) > 0 && len(name) > maxQueueName {
+			continue
+		}
 		parts, found := row.match(name)
 		if !found {
 			continue
@@ -36,11 +39,9 @@ func Matches(name, keyType string) []Match {
 			return append(matches, match)
 		}
 		for _, template := range row.companions {
-			companion := parts.fill(template, name)
-			if companion != name && !asksFor(matches, companion) {
-				match.Companions = append(match.Companions, companion)
-			}
+			match.Companions = append(match.Companions, companionNames(template, name, parts)...)
 		}
+		match.Companions = slices.DeleteFunc(match.Companions, func(companion string) bool { return asksFor(matches, companion) })
 		if len(match.Companions) > 0 {
 			matches = append(matches, match)
 		}

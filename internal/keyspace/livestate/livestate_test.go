@@ -36,3 +36,18 @@ var _ = DescribeTable("A description", func(name, keyType string, length int, de
 	Entry("does not take fields for jobs", "rq:job:1", "hash", 12, "RQ job data: remove jobs with the queue's own tools"),
 	Entry("names no client for a lock's usual name", ":1:lock:nightly", "string", 32, "lock: its holder should release it, and set its TTL"),
 	Entry("gives no cure for a label", "sess:abc", "string", 90, "Express session"))
+
+// verdict is what a scan does about a key. The zero value is for a key that is not recognised.
+type verdict struct {
+	Recognised, Live bool
+	Client           string
+}
+
+func spared(client string) verdict { return verdict{Recognised: true, Live: true, Client: client} }
+
+func labelled(client string) verdict { return verdict{Recognised: true, Client: client} }
+
+func verdictOn(name, keyType string, others []string) verdict {
+	match, recognised := recognise(name, keyType, others)
+	return verdict{recognised, match.Live, match.Client}
+}

@@ -1,6 +1,9 @@
 package livestate
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A pattern matches a whole key name, in time proportional to the name's length. It is literal text, and:
 //
@@ -9,13 +12,20 @@ import "strings"
 //	<ns>      only at the start: a namespace, which is empty or ends in neither a letter nor a digit
 //	<id>      only as the last wildcard: the text after the last colon or closing brace
 //	<number>  an <id> of digits
+//	<token>   an <id> of 32 bytes or more
 type pattern struct {
 	namespaced bool
 	// literals are the texts around each *, up to the id.
 	literals []string
-	// A pattern with an id ends with it and with afterID.
-	hasID, numeric bool
-	afterID        string
+	// validID is set if the pattern ends with an id, and then with afterID.
+	validID func(string) bool
+	afterID string
+}
+
+var idKinds = map[string]func(string) bool{
+	"<id>":     func(string) bool { return true },
+	"<number>": isNumber,
+	"<token>":  func(id string) bool { return len(id) >= 32 },
 }
 
 // parts are the pieces of a name that a pattern matched.
@@ -23,35 +33,40 @@ type parts struct{ namespace, id string }
 
 // expand returns a pattern's text once for each choice among its alternatives.
 func expand(text string) []string {
-	before, rest, found := strings.Cut(text, "(")
-	if !found {
+	innermost := strings.LastIndexByte(text, '(')
+	if innermost < 0 {
 		return []string{text}
 	}
-	choices, after, _ := strings.Cut(rest, ")")
+	choices, after, _ := strings.Cut(text[innermost+1:], ")")
 	var texts []string
 	for choice := range strings.SplitSeq(choices, "|") {
-		texts = append(texts, expand(before+choice+after)...)
+		texts = append(texts, expand(text[:innermost]+choice+after)...)
 	}
-	return texts
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }
 
 // parsePattern reads a pattern that has no alternatives left.
 func parsePattern(text string) *pattern {
-	p := &pattern{numeric: strings.Contains(text, "<number>")}
+	p := &pattern{}
 	text, p.namespaced = strings.CutPrefix(text, "<ns>")
-	text, p.afterID, p.hasID = strings.Cut(strings.Replace(text, "<number>", "<id>", 1), "<id>")
+	for kind, valid := range idKinds {
+		if before, after, found := strings.Cut(text, kind); found {
+			text, p.validID, p.afterID = before, valid, after
+		}
+	}
 	p.literals = strings.Split(text, "*")
 	return p
 }
 
 func (p *pattern) match(name string) (parts, bool) {
 	var found parts
-	if p.hasID {
+	if p.validID != nil {
 		if !strings.HasSuffix(name, p.afterID) || !strings.Contains(name, p.literals[0]) {
 			return found, false
 		}
 		name, found.id = cutID(name[:len(name)-len(p.afterID)])
-		if found.id == "" || p.numeric && !isNumber(found.id) {
+		if found.id == "" || !p.validID(found.id) {
 			return found, false
 		}
 	}
@@ -100,30 +115,6 @@ func (p *pattern) start(name string) int {
 			return from
 		}
 	}
-}
-
-// fill returns the name of a companion. In its template <ns> and <id> stand for the parts, <key> for the
-// whole name, and <parent> for the name up to its last colon.
-func (p parts) fill(template, name string) string {
-	var filled strings.Builder
-	filled.Grow(len(template) + len(name))
-	for template != "" {
-		literal, rest, _ := strings.Cut(template, "<")
-		placeholder, rest, _ := strings.Cut(rest, ">")
-		filled.WriteString(literal)
-		switch placeholder {
-		case "ns":
-			filled.WriteString(p.namespace)
-		case "id":
-			filled.WriteString(p.id)
-		case "key":
-			filled.WriteString(name)
-		case "parent":
-			filled.WriteString(name[:max(strings.LastIndexByte(name, ':'), 0)])
-		}
-		template = rest
-	}
-	return filled.String()
 }
 
 func cutID(name string) (before, id string) {

@@ -33,7 +33,7 @@ type entry struct {
 	types string
 	// name is a pattern, or anyWordOf and some words.
 	name string
-	// companions are templates for parts.fill, separated by spaces. Each costs a command for each key that
+	// companions are templates for companionNames, separated by spaces. Each costs a command for each key that
 	// the name matches, so a string or a hash has them only if its name is already unusual.
 	companions string
 }
@@ -59,7 +59,7 @@ var table = []entry{
 	{"RQ", failures, "zset", "<ns>rq:failed:*", ""},
 	{"RQ", history, "zset stream", "<ns>rq:(finished|canceled|results):*", ""},
 	{"RQ", jobData, "hash set", "<ns>rq:job:*", ""},
-	{"RQ", bookkeeping, "set zset hash", "<ns>rq:(queue|worker|execution|group|scheduler|cron)*", ""},
+	{"RQ", bookkeeping, "set zset hash", "<ns>rq:(queue|worker|execution|group|scheduler)*", ""},
 	{"RQ", bookkeeping, "string", "<ns>rq:(suspended|queue:*|scheduler*|clean_registries:*)", ""},
 
 	{"asynq", queue, "list", "<ns>asynq:{*}:pending", ""},
@@ -90,7 +90,6 @@ var table = []entry{
 	{"Dramatiq", jobData, "hash", "<ns>dramatiq:*.msgs", ""},
 	{"Dramatiq", running, "set", "*:__acks__.*", ""},
 	{"Dramatiq", bookkeeping, "zset", "*:__heartbeats__", ""},
-	{"Dramatiq", history, "list", "<ns>dramatiq-results:*", ""},
 
 	// An application may add a namespace of its own after Resque's.
 	{"Resque", queue, "list", "<ns>resque:(|*:)queue:*", ""},
@@ -103,10 +102,10 @@ var table = []entry{
 	{"Laravel", queue, "list", "<ns>queues:*", ""},
 	{"Laravel", schedule, "zset", "<ns>queues:*:delayed", ""},
 	{"Laravel", running, "zset", "<ns>queues:*:reserved", ""},
-	{"Laravel", lock, "string", "*(laravel_unique_job:|laravel-queue-overlap:|framework/schedule-)*", ""},
+	{"Laravel", lock, "string", "(|*)(laravel_unique_job:|laravel-queue-overlap:|framework/schedule-)*", ""},
 
 	// kombu, Celery's transport, puts two control characters between a queue's name and a priority.
-	{"Celery", queue, "list", "(<ns>celery|*\x06\x16<number>)", ""},
+	{"Celery", queue, "list", "(<ns>celery|*\x06\x16*)", ""},
 	{"Celery", bookkeeping, "set", "(|*)_kombu.binding.*", ""},
 	{"Celery", running, "hash", "unacked", ""},
 	{"Celery", running, "zset", "<ns>unacked_index", ""},
@@ -120,7 +119,7 @@ var table = []entry{
 	{"Sidekiq", schedule, "zset", "schedule", ""},
 	{"Sidekiq", retries, "zset", "retry", ""},
 	{"Sidekiq", failures, "zset", "dead", ""},
-	{"Sidekiq", lock, anyType, "<ns>(uniquejobs|sidekiq_unique):*", ""},
+	{"Sidekiq", lock, anyType, "<ns>uniquejobs:*", ""},
 
 	{"Sidekiq", queue, "list", "<ns>queue:*", "<ns>queues"},
 	{"Sidekiq", schedule, "zset", "<ns>schedule", "<ns>queues <ns>stat:processed"},
@@ -128,7 +127,6 @@ var table = []entry{
 	{"Sidekiq", failures, "zset", "<ns>dead", "<ns>queues <ns>stat:processed"},
 	{"Sidekiq", bookkeeping, "set", "<ns>queues", "<ns>queue:default <ns>stat:processed <ns>schedule"},
 	{"Sidekiq", bookkeeping, "set", "<ns>processes", "<ns>queues"},
-	{"Sidekiq", history, "string", "stat:(processed|failed)(|:*)", ""},
 
 	// Under another prefix, a queue is known by its counter of job ids. A job's name, such as shop:mail:17,
 	// is too common to ask about, unless it has a hash tag or speaks of queues.
@@ -140,7 +138,7 @@ var table = []entry{
 	{"BullMQ", history, "zset stream", "*:*:(completed|events)", "<parent>:id"},
 	{"BullMQ", bookkeeping, "zset set", "*:*:(marker|stalled)", "<parent>:id"},
 	{"BullMQ", bookkeeping, "string", "*:*:stalled-check", ""},
-	{"BullMQ", bookkeeping, "string", "({*}:*|*:{*}|<ns>(queue|queues|jobs):*):id", "<parent>:meta <parent>:wait"},
+	{"BullMQ", bookkeeping, "string", "({*}:*|*:{*}|<ns>(queue|queues|jobs):*):(id|pc)", "<parent>:meta <parent>:wait"},
 	{"BullMQ", bookkeeping, "hash", "({*}:*|*:{*}|<ns>(queue|queues|jobs):*):meta", "<parent>:id"},
 	{"BullMQ", jobData, "hash", "({*}:*:<number>|*:{*}:<number>|<ns>(queue|queues|jobs):*:<id>)", "<parent>:id"},
 
@@ -151,8 +149,7 @@ var table = []entry{
 	// A Celery queue can have any name. It is listed in its exchange's binding, and by default the exchange
 	// has the queue's name. A queue that was declared without one is bound to the exchange "celery".
 	{"Celery", running, "hash", "<ns>unacked", "<ns>unacked_index"},
-	{"Celery", queue, "list", "*", "_kombu.binding.<key>"},
-	{"Celery", queue, "list", "<ns><id>", "<ns>_kombu.binding.<id>"},
+	{"Celery", queue, "list", "*", "<prefix>_kombu.binding.<rest>"},
 	{"Celery", queue, "list", "<ns><id>:(1|2|3|4|5|6|7|8|9)", "<ns>_kombu.binding.<id>"},
 	{"Celery", likelyQueue, "list", "<id>", "_kombu.binding.celery"},
 
@@ -161,10 +158,11 @@ var table = []entry{
 	{"", lock, "string hash", anyWordOf + "lock locks redlock rwlock mutex semaphore", ""},
 	{"", lock, "list set zset", anyWordOf + "mutex semaphore", ""},
 
+	{"Sidekiq", history, "string", "<ns>stat:(processed|failed)(|:*)", ""},
 	{"Django", session, "string", "*:django.contrib.sessions.cache*", ""},
 	{"Spring", session, anyType, "<ns>spring:session:*", ""},
 	{"Express", session, "string", "<ns>sess:*", ""},
-	{"Flask", session, "string", "session:<id>", ""},
+	{"Flask", session, "string", "session:<token>", ""},
 	{"Django", cache, "string", "(:1:|:2:|:3:|*:views.decorators.cache.|*:template.cache.)*", ""},
 	{"Laravel", cache, "string", "*(_database_*_cache|-database-*-cache)*", ""},
 }
