@@ -40,6 +40,10 @@ type Prefix struct {
 	// True counts these keys, but never measures or reports them.
 	// +optional
 	Ignore bool `json:"ignore,omitempty"`
+
+	// True lets Unlink and Repair change keys that are recognised as part of a job queue, or as a lock.
+	// +optional
+	AllowLiveState bool `json:"allowLiveState,omitempty"`
 }
 
 // TTL describes the lifetimes of a prefix's keys.
@@ -69,6 +73,14 @@ type TTL struct {
 	// +kubebuilder:default="Report"
 	// +optional
 	Action Action `json:"action,omitempty"`
+
+	// The guard against a mistyped max: if the keys above it, over the last hour, exceed this share of the
+	// prefix's keys, none is cut.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	// +kubebuilder:default=1
+	// +optional
+	MaxCutPercent int32 `json:"maxCutPercent,omitempty"`
 }
 
 // Spread returns the jitter in force.
@@ -141,7 +153,7 @@ type BigKey struct {
 	// +optional
 	MaxHashFields int32 `json:"maxHashFields,omitempty"`
 
-	// The most elements that a list, set, sorted set, stream or hash may have.
+	// The most elements that a list, set, sorted set, stream, array or hash may have.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
@@ -153,8 +165,8 @@ type BigKey struct {
 	// +optional
 	Action Action `json:"action,omitempty"`
 
-	// The guard against a mistyped limit: if more than 10 keys are big and they exceed this share of the
-	// prefix's keys, none is unlinked.
+	// The guard against a mistyped limit: if the big keys of the last hour exceed this share of the prefix's
+	// keys, none is unlinked. Up to 10 are excepted, if they also break the default limits or take 1Mi.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100
 	// +kubebuilder:default=1

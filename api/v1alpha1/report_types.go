@@ -30,8 +30,14 @@ type Report struct {
 	Unlinked int64 `json:"unlinked"`
 	// How many TTLs it repaired.
 	Repaired int64 `json:"repaired"`
-	// The memory that the unlinked keys used.
+	// The memory that the unlinked keys used, by the server's own accounting.
 	BytesFreed int64 `json:"bytesFreed"`
+	// How many keys a dry run would have unlinked.
+	// +optional
+	WouldUnlink int64 `json:"wouldUnlink,omitempty"`
+	// How many TTLs a dry run would have repaired.
+	// +optional
+	WouldRepair int64 `json:"wouldRepair,omitempty"`
 	// Totals for each prefix, declared or discovered.
 	// +listType=atomic
 	// +optional
@@ -58,6 +64,7 @@ const (
 	CheckBigKeys      = "BigKeys"
 	CheckTTLs         = "TTLs"
 	CheckHotKeys      = "HotKeys"
+	CheckMemory       = "Memory"
 	CheckChanges      = "Changes"
 	CheckSlowCommands = "SlowCommands"
 	CheckServerConfig = "ServerConfig"
@@ -65,7 +72,7 @@ const (
 
 // Check is the result of one kind of check.
 type Check struct {
-	// What was checked: Coverage, BigKeys, TTLs, HotKeys or Changes; or, as advice, SlowCommands or ServerConfig.
+	// What was checked: Coverage, BigKeys, TTLs, HotKeys, Memory or Changes; or, as advice, SlowCommands or ServerConfig.
 	Name string `json:"name"`
 	// Passed, Failed or Unknown.
 	Result CheckResult `json:"result"`
@@ -93,6 +100,27 @@ type PrefixReport struct {
 	// How many of them have no TTL. Absent if their TTLs were not read.
 	// +optional
 	WithoutTTL *int64 `json:"withoutTTL,omitempty"`
+
+	Changes `json:",inline"`
+}
+
+// Changes counts what a scan did under one prefix, or would have done.
+type Changes struct {
+	// How many keys it unlinked.
+	// +optional
+	Unlinked int64 `json:"unlinked,omitempty"`
+	// How many TTLs it repaired.
+	// +optional
+	Repaired int64 `json:"repaired,omitempty"`
+	// How many keys a dry run would have unlinked.
+	// +optional
+	WouldUnlink int64 `json:"wouldUnlink,omitempty"`
+	// How many TTLs a dry run would have repaired.
+	// +optional
+	WouldRepair int64 `json:"wouldRepair,omitempty"`
+	// How many more changes the hourly budgets leave for later.
+	// +optional
+	OverBudget int64 `json:"overBudget,omitempty"`
 }
 
 // FindingKind is the kind of a finding.
@@ -105,6 +133,7 @@ const (
 	KindMissingTTL   FindingKind = "MissingTTL"
 	KindLongTTL      FindingKind = "LongTTL"
 	KindExpiryCliff  FindingKind = "ExpiryCliff"
+	KindMemoryFull   FindingKind = "MemoryFull"
 	KindSlowCommand  FindingKind = "SlowCommand"
 	KindServerConfig FindingKind = "ServerConfig"
 )
@@ -128,7 +157,7 @@ const (
 
 // Finding is one thing that a scan found wrong.
 type Finding struct {
-	// BigKey, HotKey, MissingTTL, LongTTL or ExpiryCliff; or, as advice, SlowCommand or ServerConfig.
+	// BigKey, HotKey, MissingTTL, LongTTL, ExpiryCliff or MemoryFull; or, as advice, SlowCommand or ServerConfig.
 	Kind FindingKind `json:"kind"`
 	// The key's name, escaped as redis-cli does, cut to a bounded length, and masked unless keyNames is Full.
 	// +optional
@@ -139,6 +168,9 @@ type Finding struct {
 	// The key's Redis type.
 	// +optional
 	Type string `json:"type,omitempty"`
+	// The client library that the key is recognised as belonging to, such as Celery.
+	// +optional
+	Client string `json:"client,omitempty"`
 	// The memory that the key uses.
 	// +optional
 	Bytes int64 `json:"bytes,omitempty"`

@@ -44,7 +44,7 @@ type Scan struct {
 	DryRun bool `json:"dryRun,omitempty"`
 
 	// How status, events and logs show key names, which can hold session tokens. Masked shortens any run
-	// of 20 or more token characters to its first 6 and "*". Full shows them whole.
+	// of 20 or more token characters to its first 6 and "*", and adds a checksum. Full shows them whole.
 	// +kubebuilder:validation:Enum=Masked;Full
 	// +kubebuilder:default="Masked"
 	// +optional

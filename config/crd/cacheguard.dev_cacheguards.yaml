@@ -396,6 +396,10 @@ spec:
                   description: Prefix holds the rules for the keys that start with
                     one prefix.
                   properties:
+                    allowLiveState:
+                      description: True lets Unlink and Repair change keys that are
+                        recognised as part of a job queue, or as a lock.
+                      type: boolean
                     bigKey:
                       description: |-
                         When one of these keys is too big. Omitted: maxStringSize 10Ki, maxHashFields 1000 and
@@ -411,7 +415,7 @@ spec:
                           type: string
                         maxElements:
                           description: The most elements that a list, set, sorted
-                            set, stream or hash may have.
+                            set, stream, array or hash may have.
                           format: int32
                           maximum: 2147483647
                           minimum: 1
@@ -454,8 +458,8 @@ spec:
                         maxUnlinkPercent:
                           default: 1
                           description: |-
-                            The guard against a mistyped limit: if more than 10 keys are big and they exceed this share of the
-                            prefix's keys, none is unlinked.
+                            The guard against a mistyped limit: if the big keys of the last hour exceed this share of the prefix's
+                            keys, none is unlinked. Up to 10 are excepted, if they also break the default limits or take 1Mi.
                           format: int32
                           maximum: 100
                           minimum: 1
@@ -594,6 +598,15 @@ spec:
                               30s, 5m or 1h30m, below 100000h (a day is 24h)
                             rule: type(self) == string && size(self) > 0 && self.matches('^([0-9]{1,5}([.][0-9]{1,3})?h)?([0-9]{1,7}([.][0-9]{1,3})?m)?([0-9]{1,9}([.][0-9]{1,3})?s)?([0-9]{1,9}ms)?$')
                               && duration(self) < duration('100000h')
+                        maxCutPercent:
+                          default: 1
+                          description: |-
+                            The guard against a mistyped max: if the keys above it, over the last hour, exceed this share of the
+                            prefix's keys, none is cut.
+                          format: int32
+                          maximum: 100
+                          minimum: 1
+                          type: integer
                       type: object
                       x-kubernetes-validations:
                       - fieldPath: .base
@@ -891,7 +904,7 @@ spec:
                     default: Masked
                     description: |-
                       How status, events and logs show key names, which can hold session tokens. Masked shortens any run
-                      of 20 or more token characters to its first 6 and "*". Full shows them whole.
+                      of 20 or more token characters to its first 6 and "*", and adds a checksum. Full shows them whole.
                     enum:
                     - Masked
                     - Full
@@ -1022,7 +1035,8 @@ spec:
                     format: int64
                     type: integer
                   bytesFreed:
-                    description: The memory that the unlinked keys used.
+                    description: The memory that the unlinked keys used, by the server's
+                      own accounting.
                     format: int64
                     type: integer
                   checks:
@@ -1036,7 +1050,8 @@ spec:
                           type: string
                         name:
                           description: 'What was checked: Coverage, BigKeys, TTLs,
-                            HotKeys or Changes; or, as advice, SlowCommands or ServerConfig.'
+                            HotKeys, Memory or Changes; or, as advice, SlowCommands
+                            or ServerConfig.'
                           type: string
                         reason:
                           description: Why changes were held back, in one word, such
@@ -1075,6 +1090,10 @@ spec:
                           description: The memory that the key uses.
                           format: int64
                           type: integer
+                        client:
+                          description: The client library that the key is recognised
+                            as belonging to, such as Celery.
+                          type: string
                         elements:
                           description: How many elements the key holds.
                           format: int64
@@ -1089,8 +1108,8 @@ spec:
                           format: int64
                           type: integer
                         kind:
-                          description: BigKey, HotKey, MissingTTL, LongTTL or ExpiryCliff;
-                            or, as advice, SlowCommand or ServerConfig.
+                          description: BigKey, HotKey, MissingTTL, LongTTL, ExpiryCliff
+                            or MemoryFull; or, as advice, SlowCommand or ServerConfig.
                           type: string
                         message:
                           description: What was measured, against which limit.
@@ -1153,13 +1172,34 @@ spec:
                           description: How many keys it has.
                           format: int64
                           type: integer
+                        overBudget:
+                          description: How many more changes the hourly budgets leave
+                            for later.
+                          format: int64
+                          type: integer
                         prefix:
                           description: The prefix, escaped and masked as a key's name
                             is.
                           type: string
+                        repaired:
+                          description: How many TTLs it repaired.
+                          format: int64
+                          type: integer
+                        unlinked:
+                          description: How many keys it unlinked.
+                          format: int64
+                          type: integer
                         withoutTTL:
                           description: How many of them have no TTL. Absent if their
                             TTLs were not read.
+                          format: int64
+                          type: integer
+                        wouldRepair:
+                          description: How many TTLs a dry run would have repaired.
+                          format: int64
+                          type: integer
+                        wouldUnlink:
+                          description: How many keys a dry run would have unlinked.
                           format: int64
                           type: integer
                       required:
@@ -1184,6 +1224,14 @@ spec:
                     type: string
                   unlinked:
                     description: How many keys it unlinked.
+                    format: int64
+                    type: integer
+                  wouldRepair:
+                    description: How many TTLs a dry run would have repaired.
+                    format: int64
+                    type: integer
+                  wouldUnlink:
+                    description: How many keys a dry run would have unlinked.
                     format: int64
                     type: integer
                 required:
@@ -1222,6 +1270,41 @@ spec:
                           format: int64
                           type: integer
                       required:
+                      - time
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  offenders:
+                    description: The keys that each rule has unlinked or cut, oldest
+                      first. They count against maxUnlinkPercent and maxCutPercent.
+                    items:
+                      description: OffenderEntry counts the distinct keys that one
+                        rule unlinked or cut, or was about to.
+                      properties:
+                        keys:
+                          description: How many keys there were.
+                          format: int64
+                          type: integer
+                        names:
+                          description: Checksums of some of their names, so that a
+                            key which offends again counts once.
+                          items:
+                            format: int32
+                            type: integer
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        rule:
+                          description: A checksum of the rule's prefix and limits,
+                            so that a corrected limit starts afresh.
+                          type: string
+                        time:
+                          description: When the last of them was changed. They count
+                            for an hour from then.
+                          format: date-time
+                          type: string
+                      required:
+                      - keys
+                      - rule
                       - time
                       type: object
                     type: array

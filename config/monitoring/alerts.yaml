@@ -36,7 +36,7 @@ spec:
           annotations:
             summary: "Findings remain, or a check cannot run. Run: kubectl cacheguard status {{ $labels.guard }} -n {{ $labels.namespace }}"
         - alert: CacheGuardChangesHeldBack
-          expr: max by (namespace, guard, reason) (cacheguard_condition{type="Compliant", reason=~"UnlinkBlocked|BudgetExhausted|ChangeFailed|PrefixConflict|ReadOnlyReplica"})
+          expr: max by (namespace, guard, reason) (cacheguard_condition{type="Compliant", reason=~"UnlinkBlocked|RepairBlocked|HotKeysUnknown|BudgetExhausted|ChangeFailed|PrefixConflict|ReadOnlyReplica"})
           for: 5m
           labels: {severity: warning}
           annotations:

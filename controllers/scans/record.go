@@ -35,7 +35,7 @@ func copyOwned(to, from *v1alpha1.CacheGuardStatus) {
 
 // recordStart clears what only a running worker can keep true, and explains a status that has no verdict yet.
 func recordStart(guard *v1alpha1.CacheGuard) {
-	guard.Status.Progress = nil
+	guard.Status.Progress, guard.Status.Ledger = nil, guard.Status.Ledger.At(time.Now())
 	reason, message := v1alpha1.ReasonScanPending, "The first scan has not ended: wait, and see status.progress"
 	if guard.Spec.Suspend {
 		guard.Status.NextScanTime = nil
@@ -88,7 +88,7 @@ func recordMissedScan(guard *v1alpha1.CacheGuard, request string, err error) {
 func recordFullScan(guard *v1alpha1.CacheGuard, report v1alpha1.Report, request string, next time.Time) {
 	recordReport(guard, report)
 	guard.Status.LastHandledScanRequest = cmp.Or(request, guard.Status.LastHandledScanRequest)
-	guard.Status.Ledger = guard.Status.Ledger.With(time.Now(), 0, 0)
+	guard.Status.Ledger = guard.Status.Ledger.At(time.Now())
 	// A stored time loses its fraction. Rounded down, it would bring the scan forward after a restart.
 	guard.Status.NextScanTime = new(metav1.NewTime(next.Truncate(time.Second).Add(time.Second)))
 	if !report.Complete {

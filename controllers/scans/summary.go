@@ -71,7 +71,7 @@ func (o *outcome) summary() string {
 		parts = append(parts, fmt.Sprintf("Scanned %s in %s.", count(o.Keys, "key"), o.Duration))
 	}
 	if o.DryRun {
-		parts = append(parts, "Dry run.")
+		parts = append(parts, fmt.Sprintf("Dry run: would unlink %s and repair %s.", count(o.WouldUnlink, "key"), count(o.WouldRepair, "TTL")))
 	}
 	if o.unlinked > 0 {
 		var names []string
@@ -86,7 +86,7 @@ func (o *outcome) summary() string {
 	if left := o.unresolved(); len(left) > 0 {
 		var names []string
 		for _, f := range left[:min(len(left), namedKeys)] {
-			names = append(names, fmt.Sprintf("%s (%s, %s)", keyname.Shorten(cmp.Or(f.Key, f.Prefix)), f.Kind, f.Outcome))
+			names = append(names, fmt.Sprintf("%s (%s, %s)", keyname.Shorten(cmp.Or(f.Key, f.Prefix, f.Node)), f.Kind, f.Outcome))
 		}
 		parts = append(parts, fmt.Sprintf("Left %s: %s.", count(o.Remaining, "finding"), list(names, o.Remaining)))
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 var _ = Describe("scan with a manifest that unlinks", func() {
-	const unlinking = `prefixes: [{prefix: "big:", bigKey: {maxStringSize: 1Ki, action: Unlink}}]`
+	const unlinking = `prefixes: [{prefix: "big:", bigKey: {maxStringSize: 1Ki, action: Unlink, maxUnlinkPercent: 100}}]`
 	var server *fixture.Redis
 	keys := func() int64 { return server.Client.DBSize(context.Background()).Val() }
 	enforce := func(lines ...string) run {

@@ -78,7 +78,8 @@ func (f *scanFlags) run(cmd *cobra.Command) error {
 	if f.enforce {
 		account, err := openBudget(cmd.Context(), settings)
 		if err != nil {
-			return withHint(err)
+			scan := phrase.Describe(settings.URL(), keyspace.NotStarted(guard.Spec, err), true)
+			return errors.Join(withHint(err), f.print(scan, err))
 		}
 		defer account.Close()
 		options.Ledger, options.SaveLedger = account.Ledger, account.Save

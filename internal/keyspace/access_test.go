@@ -1,6 +1,7 @@
 package keyspace_test
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -33,7 +34,7 @@ func documentedACL(additions ...string) string {
 }
 
 var _ = Describe("Narrow access", func() {
-	const both = `prefixes: [{prefix: "big:", bigKey: {maxElements: 100, maxSize: 1Ki, action: Unlink}}, {prefix: "c:", ttl: {base: 1h, action: Repair}}]`
+	const both = `prefixes: [{prefix: "big:", bigKey: {maxElements: 100, maxSize: 1Ki, action: Unlink, maxUnlinkPercent: 100}}, {prefix: "c:", ttl: {base: 1h, action: Repair}}]`
 	seed := func(r *fixture.Redis) {
 		hash(r.Client, "big:hash", 101)
 		do(r, "SET", "big:string", strings.Repeat("x", 2000))
@@ -63,9 +64,12 @@ var _ = Describe("Narrow access", func() {
 	It("the documented ACLs grant nothing that a scan does not use", func() {
 		r := start(fixture.Redis8, "--maxmemory-policy", "allkeys-lfu")
 		seed(r)
+		do(r, "ARSET", "big:array", 0, strings.Repeat("x", 2000))
+		do(r, "HSETEX", "c:fields", "EX", 3600, "FIELDS", 1, "f", "v")
 		do(r, "SWAPDB", 0, 1)
 		do(r, "CONFIG", "RESETSTAT")
-		rules := documentedACL("`Unlink`", "`Repair`", "A database other than 0", "Hot keys by `HOTKEYS`", "Hot keys by LFU", "Hot keys by `Monitor`")
+		rules := documentedACL("`Unlink`", "`Repair`", "A database other than 0", "Arrays, from Redis 8.8", "Fields with TTLs, from Redis 7.4 and Valkey 9",
+			"Hot keys by `HOTKEYS`", "Hot keys by LFU", "Hot keys by `Monitor`")
 		settings := as(rules, r)
 		settings.Database = 1
 		for _, source := range []string{"LFU", "HOTKEYS", "Monitor"} {
@@ -94,6 +98,14 @@ var _ = Describe("Narrow access", func() {
 		Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
 	})
 
+	It("spares a list that may be a queue if the user may not look up the key that would tell", func() {
+		r := start(fixture.Redis8)
+		repeat(r, 101, "'RPUSH', 'big:emails', i")
+		result := scanWith(as("~big:* +@all", r), policy(unlinkBig), keyspace.Options{})
+		Expect(findings(result, v1alpha1.KindBigKey)).To(ConsistOf(And(HaveField("Outcome", v1alpha1.OutcomeSpared), saying("NOPERM"))))
+		Expect(scan(r, unlinkBig).Unlinked).To(BeEquivalentTo(1))
+	})
+
 	It("checks lengths without MEMORY, and never calls maxSize met", func() {
 		r := start(fixture.Redis8, "--rename-command", "MEMORY", "")
 		seed(r)
@@ -113,7 +125,8 @@ var _ = Describe("Narrow access", func() {
 			result := scanWith(as(settings, r), policy(unlinkBig), keyspace.Options{})
 			Expect([]int64{result.KeyFindings, result.Unlinked}).To(Equal([]int64{1, int64(unlinked)}))
 			Expect(strings.ToUpper(check(result, affected).Message)).To(ContainSubstring(command))
-			Expect(reason(result)).To(Equal([]string{keyspace.ReasonChangeFailed, keyspace.ReasonCompliant}[unlinked]))
+			verdicts := map[string]string{"EVAL": keyspace.ReasonChangeFailed, "INFO": keyspace.ReasonCheckUnavailable}
+			Expect(reason(result)).To(Equal(cmp.Or(verdicts[command], keyspace.ReasonCompliant)))
 		}
 	},
 		Entry(nil, "CLIENT", v1alpha1.CheckCoverage, 1), Entry(nil, "CONFIG", v1alpha1.CheckServerConfig, 1),

@@ -25,10 +25,16 @@ type bigKeys struct {
 	doubts, unweighed doubts
 	// By rule: how many keys were judged, how many could be unlinked, and the largest of those.
 	judged, eligible []int64
-	candidates       []*tally.Top[candidate]
+	candidates       []*tally.Top[*candidate]
+	offenders        []*offenders
+	// candidateBytes is about the memory that the candidates take.
+	candidateBytes int
 	// keysizes holds each node's histograms from before the walk, less the keys that were unlinked.
 	keysizes map[string]map[string]server.Histogram
 }
+
+// The candidates of one scan take no more memory than this, whatever their names. Others wait for the next scan.
+const maxCandidateBytes, candidateOverhead = 32 << 20, 256
 
 type candidate struct {
 	key  rule.Key
@@ -41,8 +47,10 @@ func (s *scan) newBigKeys() bigKeys {
 		left: map[class]int64{}, listed: tally.NewTop[*entry](listedBigKeys), judged: make([]int64, rules), eligible: make([]int64, rules),
 		keysizes: map[string]map[string]server.Histogram{},
 	}
-	for range rules {
-		b.candidates = append(b.candidates, tally.NewTop[candidate](int(s.allowance().unlinks)))
+	for _, r := range s.rules.All {
+		// The typo guard may pass over some of the first few.
+		b.candidates = append(b.candidates, tally.NewTop[*candidate](int(s.allowance().unlinks)+rule.TypoAllowance))
+		b.offenders = append(b.offenders, s.newOffenders(r.UnlinkID(), r.Limits.MaxUnlinkPercent))
 	}
 	return b
 }
@@ -69,34 +77,38 @@ func (s *scan) judgeSize(node *server.Node, key *rule.Key) bool {
 	b.left[class{r.Index, key.Type}]++
 	f := fate{outcome: v1alpha1.OutcomeReported}
 	if r.Unlinks() {
+		b.offenders[r.Index].see(key.Name)
 		var spared bool
-		if f, spared = s.spareFromUnlink(node, key, id); !spared {
-			b.eligible[r.Index]++
-			b.candidates[r.Index].Offer(id, weight(key), func() candidate { return candidate{*key, node} })
+		if f, spared = s.spareFromUnlink(node, key); !spared {
+			b.keepCandidate(node, key, id)
 		}
 	}
 	b.listed.Offer(id, weight(key), func() *entry { return s.newEntry(v1alpha1.KindBigKey, node, key, key.Breach()).settle(f) })
 	return true
 }
 
-var consumed = fate{v1alpha1.OutcomeSpared, "the stream has consumer groups: trim it instead"}
-
 // spareFromUnlink returns why a big key must stay whatever the budget. Otherwise its outcome is open: "".
-func (s *scan) spareFromUnlink(node *server.Node, key *rule.Key, id tally.ID) (fate, bool) {
-	if f, spared := s.spare(node, key); spared {
-		return f, true
+func (s *scan) spareFromUnlink(node *server.Node, key *rule.Key) (fate, bool) {
+	f, spared := s.protection(node, key)
+	if !spared && key.ModuleType() {
+		return fate{v1alpha1.OutcomeSpared, "its size is a module's estimate, so it cannot be proven"}, true
 	}
-	switch {
-	case s.isHot(key, id):
-		return fate{v1alpha1.OutcomeSpared, "the key is hot, and losing it would send its readers to the database"}, true
-	case key.Groups > 0:
-		return consumed, true
-	case rule.LengthCommand(key.Type) == "":
-		return fate{v1alpha1.OutcomeSpared, "its size is a module's estimate, or its type is unknown, so the size cannot be proven"}, true
-	case key.GroupsErr != nil:
-		return fate{v1alpha1.OutcomeSpared, "the stream may have consumer groups: " + key.GroupsErr.Error()}, true
+	return f, spared
+}
+
+// keepCandidate holds a big key for the unlinks that follow the walk, if it is among its rule's largest.
+func (b *bigKeys) keepCandidate(node *server.Node, key *rule.Key, id tally.ID) {
+	b.eligible[key.Rule.Index]++
+	if b.candidateBytes+len(key.Name) > maxCandidateBytes {
+		return
 	}
-	return fate{}, false
+	displaced := b.candidates[key.Rule.Index].Offer(id, weight(key), func() *candidate {
+		b.candidateBytes += candidateOverhead + len(key.Name)
+		return &candidate{*key, node}
+	})
+	if displaced != nil {
+		b.candidateBytes -= candidateOverhead + len(displaced.key.Name)
+	}
 }
 
 // bigFindings lists the keys that an unlink was tried on, and then the largest of the others.

@@ -3,22 +3,22 @@ package keyspace
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"regexp"
-	"time"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace/change"
 	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/keyspace/tally"
 )
-
-// How long saving the ledger may take once the scan has been cancelled.
-const settleTimeout = 10 * time.Second
 
 // changes is what a scan has done, and what it has held back.
 type changes struct {
-	unlinked, bytesFreed, repaired int64
-	wouldUnlink, wouldRepair       int64
+	byRule     []v1alpha1.Changes
+	bytesFreed int64
+	// wouldBeGone holds the keys that a dry run would have unlinked, and so would not have repaired.
+	wouldBeGone map[tally.ID]class
 	// spent also counts the changes that were sent and never answered.
 	spent budget
 	// attempts are the first unlinks that were tried. held says, by rule, why others were not.
@@ -26,10 +26,14 @@ type changes struct {
 	held     map[*rule.Rule]string
 	// obstacles holds a message for each reason that a change was not made.
 	obstacles map[string]string
+	// warning tells of a side effect of the changes.
+	warning string
 }
 
 // The reasons why changes are held back, gravest first.
-var obstacleReasons = []string{ReasonUnlinkBlocked, ReasonChangeFailed, ReasonPrefixConflict, ReasonReadOnlyReplica, ReasonBudgetExhausted}
+var obstacleReasons = []string{
+	ReasonUnlinkBlocked, ReasonRepairBlocked, ReasonChangeFailed, ReasonPrefixConflict, ReasonReadOnlyReplica, ReasonHotKeysUnknown, ReasonBudgetExhausted,
+}
 
 func (c *changes) note(reason, message string) {
 	if c.obstacles == nil {
@@ -40,32 +44,21 @@ func (c *changes) note(reason, message string) {
 	}
 }
 
-type budget struct{ unlinks, repairs int64 }
-
-// allowance returns what the hourly budgets had left when the scan started.
-func (s *scan) allowance() budget {
-	unlinks, repairs := s.Ledger.Left(s.spec.Scan, s.started)
-	return budget{unlinks, repairs}
+// total sums the changes of every rule.
+func (c *changes) total() (sum v1alpha1.Changes) {
+	for _, counts := range c.byRule {
+		sum.Unlinked += counts.Unlinked
+		sum.Repaired += counts.Repaired
+		sum.WouldUnlink += counts.WouldUnlink
+		sum.WouldRepair += counts.WouldRepair
+	}
+	return sum
 }
 
-// spend saves the planned changes as made, runs work, and then saves what was really spent. A crash in
-// between therefore never refills the budget.
-func (s *scan) spend(ctx context.Context, planned budget, work func() error) error {
-	if s.SaveLedger == nil || s.spec.Scan.DryRun {
-		return work()
-	}
-	before := s.changes.spent
-	if err := s.SaveLedger(ctx, s.Ledger.With(time.Now(), before.unlinks+planned.unlinks, before.repairs+planned.repairs)); err != nil {
-		s.changes.held = nil
-		return fmt.Errorf("saving the hourly budget, which must come before any change: %w", err)
-	}
-	err := work()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
-	defer cancel()
-	if err := s.SaveLedger(ctx, s.Ledger.With(time.Now(), s.changes.spent.unlinks, s.changes.spent.repairs)); err != nil {
-		s.Logger.WarnContext(ctx, "The hourly budget still counts changes that were only planned", "error", err)
-	}
-	return err
+// logFor returns a logger whose lines say which key a change is made to.
+func (s *scan) logFor(node *server.Node, key *rule.Key) *slog.Logger {
+	return s.Logger.With("key", s.showKey(key.Name), "database", node.Settings.Database, "node", node.Address,
+		"type", server.Printable(key.Type), "bytes", key.Bytes)
 }
 
 // gate is the last check before a change.
@@ -78,20 +71,6 @@ func (s *scan) gate(ctx context.Context) error {
 		}
 	}
 	return context.Cause(ctx)
-}
-
-// spare returns why a key must not be changed in any way.
-func (s *scan) spare(node *server.Node, key *rule.Key) (fate, bool) {
-	if node.Replica {
-		s.changes.note(ReasonReadOnlyReplica, "The server is a replica, so nothing was changed: give the master's address to enforce.")
-		return fate{v1alpha1.OutcomeReported, "not changed: the server is a replica"}, true
-	}
-	if guard := s.otherGuard(key.Name); guard != "" {
-		s.changes.note(ReasonPrefixConflict, fmt.Sprintf("Keys under %s were not changed, because %s also governs them: "+
-			"leave them to one guard.", s.name(key.Rule), guard))
-		return fate{v1alpha1.OutcomeSpared, guard + " also governs this key"}, true
-	}
-	return fate{}, false
 }
 
 // refusesWrites matches the replies of a server that takes no write from anybody, which more rights would not mend.

@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/dustin/go-humanize/english"
@@ -27,9 +28,17 @@ type entry struct {
 }
 
 func (s *scan) newEntry(kind v1alpha1.FindingKind, node *server.Node, key *rule.Key, message string) *entry {
+	var client string
+	switch library := key.Library; {
+	case library == nil:
+	case library.Doubt != nil:
+		message += fmt.Sprintf("; %s may have written it, and %v", cmp.Or(library.Client, "a lock's holder"), library.Doubt)
+	default:
+		client, message = library.Client, message+"; "+library.Describe(key.Elements())
+	}
 	return &entry{
 		Finding: v1alpha1.Finding{
-			Kind: kind, Key: s.show(key.Name), Bytes: key.Bytes, Elements: key.Elements(), Node: node.Address,
+			Kind: kind, Key: s.showKey(key.Name), Client: client, Bytes: key.Bytes, Elements: key.Elements(), Node: node.Address,
 			Type: keyname.Shorten(keyname.Show(key.Type, false)), Outcome: v1alpha1.OutcomeReported, Message: message,
 		},
 		id: tally.IDOf(key.Name), rule: key.Rule, stem: tally.Stem(key.Name),

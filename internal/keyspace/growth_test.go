@@ -45,8 +45,19 @@ var _ = Describe("Early warning", func() {
 			"report:hash": v1alpha1.OutcomeReported, "report:string": v1alpha1.OutcomeReported,
 		}))
 		Expect([]int64{result.Keys, result.KeyFindings, result.Remaining, result.Unlinked}).To(Equal([]int64{5003, 4, 2, 2}))
-		Expect(result.Prefixes).To(Equal(full.Prefixes))
+		Expect(result.Prefixes[1:]).To(Equal(full.Prefixes[1:]))
+		Expect(result.Prefixes[0]).To(And(HaveField("Prefix", "big:"), HaveField("Keys", int64(1)), HaveField("Unlinked", int64(2))))
 		Expect(full.Findings).NotTo(ContainElement(HaveField("Key", "big:second")))
+	})
+
+	It("counts what a dry run would unlink once, whichever scan found it", func() {
+		const dry = `scan: {dryRun: true}`
+		hash(r.Client, "big:first", 200)
+		repeat(r, 200, "'SADD', 'big:set', i")
+		full := scan(r, unlinkBig, dry)
+		hash(r.Client, "big:second", 20_000)
+		result := narrowed(full, unlinkBig, dry)
+		Expect([]int64{full.WouldUnlink, result.WouldUnlink, result.Prefixes[0].WouldUnlink}).To(Equal([]int64{2, 3, 3}))
 	})
 
 	It("stays quiet while keys are small, shrink or are already known", func() {
@@ -68,17 +79,18 @@ var _ = Describe("Early warning", func() {
 	})
 
 	It("counts the other types' ordinary keys too, unless they have gone", func() {
+		const guarded = `prefixes: [{prefix: "big:", bigKey: {maxElements: 100, action: Unlink}}]`
 		for flushed, verdict := range map[bool]string{false: keyspace.ReasonCompliant, true: keyspace.ReasonUnlinkBlocked} {
 			do(r, "FLUSHALL")
 			populate(r, 2000, "big:small")
-			full := scan(r, unlinkBig)
+			full := scan(r, guarded)
 			if flushed {
 				do(r, "FLUSHALL")
 			}
 			for i := range 12 {
 				hash(r.Client, fmt.Sprint("big:", i), 200)
 			}
-			Expect(reason(narrowed(full, unlinkBig))).To(Equal(verdict))
+			Expect(reason(narrowed(full, guarded))).To(Equal(verdict))
 		}
 	})
 

@@ -1,7 +1,6 @@
 package keyspace
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -20,12 +19,15 @@ type hotKeys struct {
 	sampled map[tally.ID]bool
 	sources map[*server.Node]v1alpha1.HotKeySource
 	// doubt is about a whole server, and doubts about the LFU counters of some keys.
-	doubt  error
+	doubt  map[*server.Node]error
 	doubts doubts
 }
 
 func newHotKeys() hotKeys {
-	return hotKeys{listed: tally.NewTop[*entry](listedOthers), sampled: map[tally.ID]bool{}, sources: map[*server.Node]v1alpha1.HotKeySource{}}
+	return hotKeys{
+		listed: tally.NewTop[*entry](listedOthers), sampled: map[tally.ID]bool{},
+		sources: map[*server.Node]v1alpha1.HotKeySource{}, doubt: map[*server.Node]error{},
+	}
 }
 
 // sampleTraffic comes before the walk, whose own commands would distort the sample. A narrowed scan
@@ -39,7 +41,7 @@ func (s *scan) sampleTraffic(ctx context.Context) error {
 		sample, err := hot.Take(ctx, node, *s.spec.HotKeys)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.hot.sources[node], s.hot.doubt = sample.Source, cmp.Or(s.hot.doubt, sample.Doubt)
+		s.hot.sources[node], s.hot.doubt[node] = sample.Source, sample.Doubt
 		for _, found := range sample.Keys {
 			if key := (rule.Key{Name: found.Name, Rule: s.rules.Match(found.Name)}); !key.Rule.Ignore {
 				s.hot.sampled[tally.IDOf(key.Name)] = true
@@ -68,7 +70,25 @@ func (s *scan) recordHot(node *server.Node, key *rule.Key, found hot.Key) {
 	})
 }
 
-func (s *scan) isHot(key *rule.Key, id tally.ID) bool {
+// hotDoubt returns why more keys may be hot than were found, or "".
+func (s *scan) hotDoubt() string {
+	for _, node := range s.nodes() {
+		if doubt := s.hot.doubt[node]; doubt != nil {
+			return sentence("Hot keys could not be checked", doubt)
+		}
+	}
+	if s.hot.doubts.keys == 0 {
+		return ""
+	}
+	return s.describe(s.hot.doubts, "LFU counter") + " It needs OBJECT FREQ and an LFU maxmemory-policy; or use hotKeys.source Monitor."
+}
+
+func (s *scan) usesLFU(node *server.Node) bool {
+	return s.hot.sources[node] == v1alpha1.HotKeySourceLFU
+}
+
+func (s *scan) isHot(key *rule.Key) bool {
+	id := tally.IDOf(key.Name)
 	return s.hot.sampled[id] || key.Frequency > 0 && key.Frequency > int64(s.spec.HotKeys.MaxFrequency) ||
 		s.Growth != nil && s.Growth.last.memory.hot[id]
 }

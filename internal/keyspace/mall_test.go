@@ -30,7 +30,7 @@ var _ = Describe("The mall's large keys", func() {
 	})
 
 	It("are out of reach of a shorter prefix's changes, in this guard or another", func() {
-		const broad = `prefixes: [{prefix: "bf:", bigKey: {maxStringSize: 1Ki, action: Unlink}}, {prefix: "queue:", ttl: {base: 1m, action: Repair}}]`
+		const broad = `prefixes: [{prefix: "bf:", bigKey: {maxStringSize: 1Ki, action: Unlink, maxUnlinkPercent: 100}}, {prefix: "queue:", ttl: {base: 1m, action: Repair}}]`
 		do(r, "CONFIG", "SET", "lazyfree-lazy-expire", "yes")
 		do(r, "COPY", "bf:product_id", "bf:other")
 		Expect(outcomes(scan(r, mall, broad), v1alpha1.KindBigKey)).To(Equal(byKey{"bf:other": v1alpha1.OutcomeUnlinked}))

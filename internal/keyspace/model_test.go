@@ -23,6 +23,8 @@ type modelKey struct {
 	length, bytes int64
 	ttl           time.Duration
 	consumed      bool
+	// live is true for a lock or a queue, and fieldTTLs for a hash whose fields all expire.
+	live, fieldTTLs bool
 }
 
 // world is a random keyspace and policy.
@@ -36,17 +38,32 @@ var modelPrefixes = []string{"", "a", "a:", "a:b:", "a*", "a[b]", "b:", `b\`, "\
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-func newWorld(random *rand.Rand) world {
+// plainlyBig is the length of a string that breaks the default limits.
+const plainlyBig = 10<<10 + 1
+
+func newWorld(random *rand.Rand, flavor fixture.Flavor) world {
 	w := world{keys: map[string]*modelKey{}, spec: policy()}
 	for i := range 20 + random.IntN(120) {
-		w.keys[pick(random, modelPrefixes...)+pick(random, "", "b", ":", "\xff\x00")+fmt.Sprint(i)] = &modelKey{
+		name := pick(random, modelPrefixes...) + pick(random, "", "b", ":", "\xff\x00") + fmt.Sprint(i)
+		key := &modelKey{
 			kind:   pick(random, "string", "hash", "list", "set", "zset", "stream"),
 			length: pick[int64](random, 1, 2, 9, 10, 11, 49, 50, 51, 200), consumed: random.IntN(3) == 0,
 			ttl: pick(random, 0, 30*time.Minute, 5*time.Hour),
 		}
+		switch special := random.IntN(3) == 0; {
+		case special && key.kind == "string":
+			name, key.live = name+":lock", true
+		case special && key.kind == "list":
+			name, key.live = name+":rq:queue:default", true
+		case special && key.kind == "hash":
+			key.fieldTTLs = flavor != fixture.Redis6 && key.ttl == 0
+		case random.IntN(6) == 0 && key.kind == "string":
+			key.length = plainlyBig
+		}
+		w.keys[name] = key
 	}
 	for _, name := range modelPrefixes {
-		prefix := v1alpha1.Prefix{Prefix: name}
+		prefix := v1alpha1.Prefix{Prefix: name, AllowLiveState: random.IntN(3) == 0}
 		act := func(action v1alpha1.Action) v1alpha1.Action {
 			if name == "" {
 				return v1alpha1.ActionReport
@@ -57,11 +74,14 @@ func newWorld(random *rand.Rand) world {
 			prefix.BigKey = &v1alpha1.BigKey{
 				MaxSize: pick[v1alpha1.Size](random, 0, 0, 300, 2000), MaxStringSize: pick[v1alpha1.Size](random, 0, 10, 50),
 				MaxHashFields: pick[int32](random, 0, 10, 50), MaxElements: pick[int32](random, 0, 1, 10, 50),
-				Action: act(v1alpha1.ActionUnlink), MaxUnlinkPercent: pick[int32](random, 1, 50, 100),
+				Action: act(v1alpha1.ActionUnlink), MaxUnlinkPercent: pick[int32](random, 1, 50, 100, 100),
 			}
 		}
 		if random.IntN(2) == 0 {
-			prefix.TTL = &v1alpha1.TTL{Base: v1alpha1.Duration(time.Hour), Max: v1alpha1.Duration(pick(random, 0, 2*time.Hour)), Action: act(v1alpha1.ActionRepair)}
+			prefix.TTL = &v1alpha1.TTL{
+				Base: v1alpha1.Duration(time.Hour), Max: v1alpha1.Duration(pick(random, 0, 2*time.Hour)),
+				Action: act(v1alpha1.ActionRepair), MaxCutPercent: pick[int32](random, 1, 30, 100),
+			}
 		}
 		switch random.IntN(8) {
 		case 0:
@@ -88,6 +108,9 @@ for i = 1, ARGV[2] do
 end return 1`, []string{name}, key.kind, key.length)
 		if key.consumed = key.consumed && key.kind == "stream"; key.consumed {
 			pipe.XGroupCreate(ctx, name, "group", "0")
+		}
+		for field := int64(1); key.fieldTTLs && field <= key.length; field++ {
+			pipe.HExpire(ctx, name, 10*time.Hour, fmt.Sprint(field))
 		}
 		if key.ttl > 0 {
 			pipe.Expire(ctx, name, key.ttl)
@@ -132,7 +155,7 @@ func (w world) governing(name string) (longest *v1alpha1.Prefix) {
 func (w world) big(name string) bool {
 	key, limits := w.keys[name], w.governing(name).BigKey
 	if limits == nil {
-		return false
+		return key.length == plainlyBig && !w.governing(name).Ignore
 	}
 	limit := int64(limits.MaxElements)
 	if key.kind == "string" {
@@ -144,25 +167,34 @@ func (w world) big(name string) bool {
 }
 
 func (w world) changeable(name string) bool {
-	return !w.spec.Scan.DryRun && (w.foreign == nil || !strings.HasPrefix(name, w.foreign[0].Prefix))
+	key := w.keys[name]
+	protected := key.consumed || key.live && !w.governing(name).AllowLiveState || w.foreign != nil && strings.HasPrefix(name, w.foreign[0].Prefix)
+	return !w.spec.Scan.DryRun && !protected
+}
+
+// share returns how many keys under the same rule as a name offend, and whether that is over a percentage of them.
+func (w world) share(name string, offends func(string) bool, percent int32) (offenders int, over bool) {
+	keys := 0
+	for other := range w.keys {
+		if w.governing(other) == w.governing(name) {
+			keys++
+			if offends(other) {
+				offenders++
+			}
+		}
+	}
+	return offenders, offenders*100 > keys*int(percent)
 }
 
 // unlinkable returns the keys that may go if the budget allows.
 func (w world) unlinkable() (names []string) {
 	for name, key := range w.keys {
 		prefix := w.governing(name)
-		if !w.big(name) || prefix.BigKey.Action != v1alpha1.ActionUnlink || key.consumed || !w.changeable(name) {
+		if !w.big(name) || prefix.BigKey == nil || prefix.BigKey.Action != v1alpha1.ActionUnlink || !w.changeable(name) {
 			continue
 		}
-		keys, offenders := 0, 0
-		for other := range w.keys {
-			if w.governing(other) == prefix {
-				if keys++; w.big(other) {
-					offenders++
-				}
-			}
-		}
-		if offenders <= 10 || offenders*100 <= keys*int(prefix.BigKey.MaxUnlinkPercent) {
+		offenders, over := w.share(name, w.big, prefix.BigKey.MaxUnlinkPercent)
+		if !over || offenders <= 10 && key.length == plainlyBig {
 			names = append(names, name)
 		}
 	}
@@ -173,10 +205,13 @@ func (w world) unlinkable() (names []string) {
 func (w world) ttlAfter(name string) (shortest, longest time.Duration, repaired bool) {
 	ttl, policy := w.keys[name].ttl, w.governing(name).TTL
 	switch repairs := policy != nil && policy.Action == v1alpha1.ActionRepair && w.changeable(name); {
-	case repairs && ttl == 0:
+	case repairs && ttl == 0 && !w.keys[name].fieldTTLs:
 		return time.Hour, 72 * time.Minute, true
 	case repairs && policy.Max > 0 && ttl > policy.Max.Std():
-		return 108 * time.Minute, 2 * time.Hour, true
+		tooLong := func(other string) bool { return w.keys[other].ttl > policy.Max.Std() }
+		if _, over := w.share(name, tooLong, policy.MaxCutPercent); !over {
+			return 108 * time.Minute, 2 * time.Hour, true
+		}
 	}
 	return ttl, ttl, false
 }
@@ -184,9 +219,9 @@ func (w world) ttlAfter(name string) (shortest, longest time.Duration, repaired 
 var _ = DescribeTable("A scan changes exactly the keys that a simple model permits", func(flavor fixture.Flavor) {
 	r := start(flavor)
 	var unlinks, repairs int64
-	for seed := range uint64(25) {
+	for seed := range uint64(60) {
 		By(fmt.Sprint("seed ", seed))
-		w := newWorld(rand.New(rand.NewPCG(seed, uint64(slices.Index(fixture.Flavors, flavor)))))
+		w := newWorld(rand.New(rand.NewPCG(seed, uint64(slices.Index(fixture.Flavors, flavor)))), flavor)
 		w.write(r)
 		before := w.read(r)
 		unlinkable := w.unlinkable()
@@ -196,6 +231,15 @@ var _ = DescribeTable("A scan changes exactly the keys that a simple model permi
 		gone := slices.DeleteFunc(slices.Collect(maps.Keys(before)), func(name string) bool { return after[name].dump != "" })
 		Expect(unlinkable).To(ContainElements(gone))
 		Expect(gone).To(HaveLen(min(len(unlinkable), int(*w.spec.Scan.MaxUnlinksPerHour))))
+		goneUnder := map[*v1alpha1.Prefix]int{}
+		for _, victim := range gone {
+			goneUnder[w.governing(victim)]++
+		}
+		for _, name := range unlinkable {
+			for _, taken := range goneUnder {
+				Expect(slices.Contains(gone, name) || taken <= goneUnder[w.governing(name)]+1).To(BeTrue(), "another rule took the budget of %q", name)
+			}
+		}
 		var repaired, bigLeft int64
 		for name, now := range after {
 			Expect(now.dump).To(Equal(before[name].dump), name)
@@ -212,7 +256,8 @@ var _ = DescribeTable("A scan changes exactly the keys that a simple model permi
 				bigLeft++
 			}
 			for _, victim := range gone {
-				Expect(slices.Contains(unlinkable, name) && w.keys[name].bytes > w.keys[victim].bytes).To(BeFalse(), "%q went before the larger %q", victim, name)
+				rival := slices.Contains(unlinkable, name) && w.governing(name) == w.governing(victim)
+				Expect(rival && w.keys[name].bytes > w.keys[victim].bytes).To(BeFalse(), "%q went before the larger %q", victim, name)
 			}
 		}
 		Expect([]int64{result.Keys, result.Unlinked, result.Repaired}).To(Equal([]int64{int64(len(before)), int64(len(gone)), repaired}))

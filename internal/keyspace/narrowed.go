@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace/keyname"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
 	"cacheguard.dev/cacheguard/internal/keyspace/tally"
 )
@@ -27,10 +28,13 @@ type memory struct {
 	hot          map[tally.ID]bool
 	sizeDoubt    string
 	obstacles    map[string]string
+	warning      string
+	wouldUnlink  map[class]int64
 }
 
 func (s *scan) remember() memory {
 	return memory{
+		warning: s.changes.warning, wouldUnlink: s.wouldUnlinkByClass(),
 		keysizes: s.big.keysizes, watchFrom: watchFrom(s.rules), databaseSize: s.databaseSize(), judged: s.big.judged, left: s.big.left,
 		hot: s.hot.sampled, sizeDoubt: s.describe(s.big.doubts, "size"), obstacles: s.changes.obstacles,
 	}
@@ -41,7 +45,7 @@ func (s *scan) remember() memory {
 func (s *scan) amend(last *Result, err error) *Result {
 	result := *last
 	result.Report, result.Narrowed = *last.DeepCopy(), s.Growth.Types
-	result.Unlinked, result.BytesFreed = last.Unlinked+s.changes.unlinked, last.BytesFreed+s.changes.bytesFreed
+	result.Unlinked, result.BytesFreed = last.Unlinked+s.changes.total().Unlinked, last.BytesFreed+s.changes.bytesFreed
 	if err != nil {
 		result.Complete, result.memory = false, memory{}
 		replaceCheck(result.Checks, s.coverage(err))
@@ -53,7 +57,8 @@ func (s *scan) amend(last *Result, err error) *Result {
 	result.KeyFindings += s.big.found - replaced
 	result.Remaining += sum(s.big.left) - replaced
 	replaceCheck(result.Checks, bigKeysCheck(sum(m.left), m.sizeDoubt))
-	replaceCheck(result.Checks, changesCheck(m.obstacles))
+	replaceCheck(result.Checks, changesCheck(m.obstacles, m.warning))
+	s.amendChanges(&result.Report, m)
 
 	big := s.bigFindings()
 	others := slices.DeleteFunc(result.Findings, func(f v1alpha1.Finding) bool {
@@ -69,15 +74,50 @@ func (s *scan) amend(last *Result, err error) *Result {
 	return &result
 }
 
+// amendChanges brings the counts of each prefix's changes up to date.
+func (s *scan) amendChanges(report *v1alpha1.Report, m memory) {
+	report.WouldUnlink = sum(m.wouldUnlink)
+	for _, r := range s.rules.All {
+		shown := keyname.Shorten(s.show(r.Prefix))
+		i := slices.IndexFunc(report.Prefixes, func(row v1alpha1.PrefixReport) bool { return !row.Discovered && keyname.Shorten(row.Prefix) == shown })
+		if i < 0 || !r.Unlinks() {
+			continue
+		}
+		row := &report.Prefixes[i]
+		row.Unlinked += s.changes.byRule[r.Index].Unlinked
+		row.WouldUnlink = 0
+		for c, keys := range m.wouldUnlink {
+			if c.rule == r.Index {
+				row.WouldUnlink += keys
+			}
+		}
+	}
+}
+
+func (s *scan) wouldUnlinkByClass() map[class]int64 {
+	counts := map[class]int64{}
+	for _, c := range s.changes.wouldBeGone {
+		counts[c]++
+	}
+	return counts
+}
+
+// withScannedTypes returns counts in which those of the types that were scanned again are replaced.
+func (s *scan) withScannedTypes(last, now map[class]int64) map[class]int64 {
+	counts := maps.Clone(last)
+	maps.DeleteFunc(counts, func(c class, _ int64) bool { return slices.Contains(s.Growth.Types, c.keyType) })
+	maps.Copy(counts, now)
+	return counts
+}
+
 func (s *scan) amendMemory(last memory) memory {
 	m := last
 	m.rest = min(max(2*last.rest, time.Since(s.started), watchPeriod), longestRest)
 	m.restUntil = time.Now().Add(m.rest)
 	m.sizeDoubt = cmp.Or(last.sizeDoubt, s.describe(s.big.doubts, "size"))
 
-	m.left = maps.Clone(last.left)
-	maps.DeleteFunc(m.left, func(c class, _ int64) bool { return slices.Contains(s.Growth.Types, c.keyType) })
-	maps.Copy(m.left, s.big.left)
+	m.left = s.withScannedTypes(last.left, s.big.left)
+	m.wouldUnlink = s.withScannedTypes(last.wouldUnlink, s.wouldUnlinkByClass())
 
 	m.obstacles = map[string]string{}
 	maps.Copy(m.obstacles, last.obstacles)

@@ -7,8 +7,10 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace/change"
+	"cacheguard.dev/cacheguard/internal/keyspace/headroom"
 	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/keyspace/tally"
 	"cacheguard.dev/cacheguard/internal/keyspace/walk"
 )
 
@@ -18,8 +20,6 @@ const (
 	cliffMargin = 250 * time.Millisecond
 	// No repair makes a key due sooner than this.
 	shortestTTL = time.Second
-	// A module's key is taken to be slow to free from this size up.
-	bigModuleBytes = 1 << 20
 )
 
 var outOfRepairs = fate{v1alpha1.OutcomeReported, "not repaired: the hourly budget is spent"}
@@ -30,8 +30,9 @@ type repairer struct {
 	*scan
 	cliffs map[*rule.Rule][]*cliff
 	faults *faults
-	// left is how many more repairs the scan may send.
-	left int64
+	quota  *repairQuota
+	// evictsByTTL holds the servers on which a TTL makes a key evictable.
+	evictsByTTL map[*server.Node]bool
 }
 
 // fix is one planned repair.
@@ -41,34 +42,29 @@ type fix struct {
 	ttl   time.Duration
 }
 
-// made returns the fate of a key that got its new TTL, or would have. A cliff's keys have no finding of their own.
-func (f fix) made(outcome v1alpha1.Outcome) fate {
-	if f.cliff != nil {
-		return fate{outcome: outcome}
-	}
-	return fate{outcome, "new TTL " + v1alpha1.Duration(f.ttl.Round(time.Second)).String()}
-}
+// cuts reports whether the fix shortens a TTL that is above its rule's max.
+func (f fix) cuts() bool { return f.key.TTLFault() == v1alpha1.KindLongTTL }
 
 func (s *scan) repair(ctx context.Context) error {
-	r := &repairer{scan: s, cliffs: map[*rule.Rule][]*cliff{}, faults: newFaults()}
-	expected := s.ttls.repairable.found
+	r := &repairer{scan: s, cliffs: map[*rule.Rule][]*cliff{}, faults: newFaults(), evictsByTTL: map[*server.Node]bool{}}
+	for _, node := range s.group.Nodes {
+		r.evictsByTTL[node] = headroom.Read(node.Info, node.Settings.Database).EvictsKeysWithTTL()
+	}
 	for _, c := range s.ttls.cliffs {
 		if c.rule.Repairs() {
-			r.cliffs[c.rule], expected = append(r.cliffs[c.rule], c), expected+c.Keys
+			r.cliffs[c.rule] = append(r.cliffs[c.rule], c)
 		}
 	}
-	if expected == 0 {
-		return nil
-	}
-	// The margin is for keys that are written between the two walks.
-	if r.left = min(s.allowance().repairs, 2*expected+repairsInPipeline); r.left == 0 {
-		r.noteBudget()
+	r.quota = s.newRepairQuota(r.cliffs)
+	planned := r.quota.planned()
+	if planned.repairs == 0 {
+		for index, demand := range r.quota.demands {
+			r.noteOverBudget(index, demand)
+		}
 		return nil
 	}
 	s.begin(PhaseRepairing, s.databaseSize())
-	s.Logger.InfoContext(ctx, "Repairing TTLs", "keys", expected, "dryRun", s.spec.Scan.DryRun)
-	err := s.spend(ctx, budget{repairs: r.left}, func() error { return s.group.Each(ctx, r.walk) })
-	s.Logger.InfoContext(ctx, "Repaired TTLs", "keys", s.changes.repaired)
+	err := s.spend(ctx, planned, func() error { return s.group.Each(ctx, r.walk) })
 	if err == nil {
 		err = s.group.Verify(ctx)
 	}
@@ -78,21 +74,29 @@ func (s *scan) repair(ctx context.Context) error {
 
 func (r *repairer) walk(ctx context.Context, node *server.Node) error {
 	lister := &walk.Walker{Node: node, Rules: r.rules, Needs: func(governing *rule.Rule) walk.Needs {
-		return walk.Needs{TTL: governing.Repairs() && (r.ttls.faulty[governing.Index] > 0 || r.cliffs[governing] != nil)}
+		counts := r.ttls.counts[governing.Index]
+		return walk.Needs{TTL: governing.Repairs() && (counts.missing+counts.long > 0 || r.cliffs[governing] != nil)}
 	}}
-	sizer := &walk.Walker{Node: node, Rules: r.rules, Needs: func(*rule.Rule) walk.Needs { return walk.Needs{Size: true} }}
+	inspector := &walk.Walker{Node: node, Rules: r.rules, Needs: func(*rule.Rule) walk.Needs {
+		return walk.Needs{Size: true, Protections: true, Frequency: r.usesLFU(node)}
+	}}
 	return lister.Run(ctx, func(ctx context.Context, keys []rule.Key) error {
 		seen := len(keys)
 		keys = slices.DeleteFunc(keys, func(key rule.Key) bool { return key.Gone || key.TTLFault() == "" && r.cliffOf(&key) == nil })
 		// Whether a key is slow to free does not depend on its own prefix's limits.
-		sized := make([]rule.Key, len(keys))
 		for i := range keys {
-			sized[i] = rule.Key{Name: keys[i].Name, Rule: r.rules.Default()}
+			keys[i].Rule, keys[i].Type = r.rules.Default(), ""
 		}
-		if err := sizer.Measure(ctx, sized); err != nil {
+		if err := inspector.Measure(ctx, keys); err != nil {
 			return err
 		}
-		for fixes := range slices.Chunk(r.plan(node, keys, sized, seen), repairsInPipeline) {
+		for i := range keys {
+			keys[i].Rule = r.rules.Match(keys[i].Name)
+		}
+		if err := r.recognise(ctx, keys, func(*rule.Key) bool { return true }); err != nil {
+			return err
+		}
+		for fixes := range slices.Chunk(r.plan(node, keys, seen), repairsInPipeline) {
 			if err := r.apply(ctx, node, fixes); err != nil {
 				return err
 			}
@@ -114,46 +118,61 @@ func (r *repairer) cliffOf(key *rule.Key) *cliff {
 }
 
 // plan chooses new TTLs for a page's keys, and records those that get none.
-func (r *repairer) plan(node *server.Node, keys, sized []rule.Key, seen int) []fix {
+func (r *repairer) plan(node *server.Node, keys []rule.Key, seen int) []fix {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var fixes []fix
 	for i := range keys {
-		if sized[i].Gone {
+		if keys[i].Gone {
 			continue
 		}
 		f := fix{key: &keys[i], cliff: r.cliffOf(&keys[i])}
-		f.key.Bytes, f.key.Type, f.key.Length = sized[i].Bytes, sized[i].Type, sized[i].Length
-		if held, isHeld := r.hold(node, f.key, &sized[i]); isHeld {
+		if held, isHeld := r.hold(node, f); isHeld {
 			r.record(node, f, held)
-		} else if !r.place(&f) {
-			r.record(node, f, fate{v1alpha1.OutcomeReported, "not repaired: there is no time to move it to without making a cliff; raise ttl.jitter"})
-		} else {
-			fixes, r.left = append(fixes, f), r.left-1
+			continue
 		}
+		placed := r.place(&f)
+		if !placed {
+			r.record(node, f, fate{v1alpha1.OutcomeReported, "not repaired: there is no time to move it to without making a cliff; raise ttl.jitter"})
+			continue
+		}
+		r.quota.take(f)
+		fixes = append(fixes, f)
 	}
 	r.advance(seen)
 	return fixes
 }
 
-func (r *repairer) hold(node *server.Node, key, sized *rule.Key) (fate, bool) {
-	if f, spared := r.spare(node, key); spared {
-		return f, true
+// hold returns why a key gets no new TTL.
+func (r *repairer) hold(node *server.Node, f fix) (fate, bool) {
+	if _, gone := r.changes.wouldBeGone[tally.IDOf(f.key.Name)]; gone {
+		return fate{outcome: v1alpha1.OutcomeWouldUnlink}, true
 	}
-	module := sized.Type != "" && rule.LengthCommand(sized.Type) == ""
-	slowToFree := sized.Type != rule.String && sized.Big() || sized.LengthErr != nil || module && (sized.BytesErr != nil || sized.Bytes >= bigModuleBytes)
+	if spared, isSpared := r.protection(node, f.key); isSpared {
+		return spared, true
+	}
+	index := f.key.Rule.Index
 	switch {
-	case slowToFree && !node.LazyExpiry():
+	case f.key.FieldsWithTTL:
+		return fate{v1alpha1.OutcomeSpared, "some of its fields have TTLs of their own, which a TTL on the key would cut short: give the others one"}, true
+	case f.key.SlowToFree() && !node.LazyExpiry():
 		return fate{v1alpha1.OutcomeSpared, "a big collection blocks Redis when it expires, unless lazyfree-lazy-expire is yes: set that, and allow CONFIG GET"}, true
-	case r.left == 0:
-		r.noteBudget()
+	case f.cuts() && r.ttls.cutsBlocked[index]:
+		return fate{outcome: v1alpha1.OutcomeReported}, true
+	case f.cuts() && r.quota.cuts[index] == 0:
+		return fate{v1alpha1.OutcomeReported, "not cut yet: more keys break this limit than the scan had counted"}, true
+	case r.quota.left(index) == 0:
+		r.noteOverBudget(index, 1)
 		return outOfRepairs, true
 	}
 	return fate{}, false
 }
 
-func (r *repairer) noteBudget() {
-	r.changes.note(ReasonBudgetExhausted, "The hourly budget leaves TTLs for later: wait, or raise scan.maxRepairsPerHour.")
+func (r *repairer) noteOverBudget(ruleIndex int, keys int64) {
+	if keys > 0 {
+		r.changes.byRule[ruleIndex].OverBudget += keys
+		r.changes.note(ReasonBudgetExhausted, "The hourly budget leaves TTLs for later: wait, or raise scan.maxRepairsPerHour.")
+	}
 }
 
 // place picks a fix's TTL, and moves the key there in its rule's calendar.
@@ -177,40 +196,88 @@ func (r *repairer) place(f *fix) bool {
 	return placed
 }
 
-func (r *repairer) apply(ctx context.Context, node *server.Node, fixes []fix) (err error) {
-	var outcomes []change.Outcome
-	if !r.spec.Scan.DryRun {
-		expiries := make([]change.Expiry, len(fixes))
-		for i, f := range fixes {
-			expiries[i] = change.Expiry{Key: f.key, TTL: f.ttl}
+func (r *repairer) apply(ctx context.Context, node *server.Node, fixes []fix) error {
+	if r.spec.Scan.DryRun {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, f := range fixes {
+			r.changes.byRule[f.key.Rule.Index].WouldRepair++
+			r.recordMade(node, f, v1alpha1.OutcomeWouldRepair)
 		}
-		outcomes, err = change.Expire(ctx, node, expiries, func() error { return r.gate(ctx) })
+		return nil
 	}
+	expiries := make([]change.Expiry, len(fixes))
+	for i, f := range fixes {
+		expiries[i] = change.Expiry{Key: f.key, TTL: f.ttl}
+	}
+	outcomes, err := change.Expire(ctx, node, expiries, func() error {
+		if err := r.gate(ctx); err != nil {
+			return err
+		}
+		for _, f := range fixes {
+			r.logFor(node, f.key).InfoContext(ctx, "Repairing a TTL", "ttl", ttlText(f.key.TTL), "newTTL", ttlText(f.ttl))
+		}
+		return nil
+	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, f := range fixes {
-		if r.spec.Scan.DryRun {
-			r.changes.wouldRepair++
-			r.record(node, f, f.made(v1alpha1.OutcomeWouldRepair))
-			continue
-		}
-		if outcomes[i].Spent() {
-			r.changes.spent.repairs++
-		}
-		switch outcomes[i].Result {
-		case change.Done:
-			r.changes.repaired++
-			r.record(node, f, f.made(v1alpha1.OutcomeRepaired))
-		case change.Refused, change.Unconfirmed:
-			if f.cliff != nil {
-				r.ttls.calendars[f.key.Rule.Index].Add(f.key.Due())
-			}
-			r.record(node, f, r.failure(ctx, node, outcomes[i]))
-		default:
-			// Its owner has rewritten the key, or the scan is ending.
-		}
+		r.recordOutcome(ctx, node, f, outcomes[i])
 	}
 	return err
+}
+
+func ttlText(ttl time.Duration) string {
+	if ttl == rule.NoTTL {
+		return "none"
+	}
+	return v1alpha1.Duration(ttl.Round(time.Second)).String()
+}
+
+func (r *repairer) recordOutcome(ctx context.Context, node *server.Node, f fix, outcome change.Outcome) {
+	index := f.key.Rule.Index
+	if outcome.Spent() {
+		r.changes.spent.repairs++
+		if f.cuts() {
+			r.ttls.offenders[index].add(f.key.Name)
+		}
+	}
+	switch outcome.Result {
+	case change.Done:
+		r.changes.byRule[index].Repaired++
+		r.recordMade(node, f, v1alpha1.OutcomeRepaired)
+		return
+	case change.NotSent:
+		return
+	case change.Changed: // Its owner has rewritten the key, which is then no finding.
+	case change.Consumed:
+		r.recordUnmoved(node, f, consumed)
+	default:
+		r.recordUnmoved(node, f, r.failure(ctx, node, outcome))
+	}
+	r.logFor(node, f.key).WarnContext(ctx, "A TTL was not seen to be repaired", "result", outcome.Result)
+}
+
+// recordMade notes a key that got its new TTL, or would have. A cliff's keys have no finding of their own.
+func (r *repairer) recordMade(node *server.Node, f fix, outcome v1alpha1.Outcome) {
+	if f.cliff != nil {
+		return
+	}
+	why := "new TTL " + ttlText(f.ttl)
+	if f.key.TTL == rule.NoTTL && r.evictsByTTL[node] {
+		policy := server.Printable(node.Info["maxmemory_policy"])
+		why += ", which lets " + policy + " evict it"
+		r.changes.warning = "Under " + policy + ", a key that is given a TTL can be evicted before it expires."
+	}
+	r.record(node, f, fate{outcome, why})
+}
+
+// recordUnmoved notes a key that keeps its TTL although a new one was planned.
+func (r *repairer) recordUnmoved(node *server.Node, f fix, result fate) {
+	if f.cliff != nil {
+		r.ttls.calendars[f.key.Rule.Index].Add(f.key.Due())
+	}
+	r.record(node, f, result)
 }
 
 func (r *repairer) record(node *server.Node, f fix, result fate) {

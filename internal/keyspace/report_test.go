@@ -2,6 +2,7 @@ package keyspace_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -26,8 +27,9 @@ var _ = Describe("A report", func() {
 		r, status = startDebug(), v1alpha1.CacheGuardStatus{}
 		log.Reset()
 		options = keyspace.Options{
-			Logger:   slog.New(slog.NewJSONHandler(&log, nil)),
-			OnUnlink: func(u v1alpha1.Unlink) { status.RecentUnlinks = append(status.RecentUnlinks, u) },
+			Logger:     slog.New(slog.NewJSONHandler(&log, nil)),
+			OnUnlink:   func(u v1alpha1.Unlink) { status.RecentUnlinks = append(status.RecentUnlinks, u) },
+			SaveLedger: func(_ context.Context, ledger v1alpha1.Ledger) error { status.Ledger = ledger; return nil },
 		}
 	})
 	scanIntoStatus := func(fields ...string) *keyspace.Result {
@@ -43,7 +45,7 @@ var _ = Describe("A report", func() {
 		for _, name := range []string{"p:\xff", "p:\xfe", "p:\x1b[2J\n", "p:<script>", long + "1", long + "2"} {
 			do(r, "SET", name, "12345")
 		}
-		result := scanIntoStatus(`prefixes: [{prefix: "p:", bigKey: {maxStringSize: 4, action: Unlink}}]`)
+		result := scanIntoStatus(`prefixes: [{prefix: "p:", bigKey: {maxStringSize: 4, action: Unlink, maxUnlinkPercent: 100}}]`)
 		Expect(do(r, "DBSIZE")).To(BeZero())
 		for _, shown := range []*keyspace.Result{result, {Report: *status.LastScan}} {
 			Expect(outcomes(shown, v1alpha1.KindBigKey)).To(And(HaveLen(6), HaveKey(`p:\xff`), HaveKey(`p:\x1b[2J\n`)))
@@ -59,7 +61,7 @@ var _ = Describe("A report", func() {
 		}
 		Expect(toJSON(scan(r, `scan: {keyNames: Full}`))).To(ContainSubstring("session:" + token))
 		result := scanIntoStatus(unlinkBig)
-		Expect(outcomes(result, v1alpha1.KindBigKey)).To(HaveKey("session:9f86d0*"))
+		Expect(outcomes(result, v1alpha1.KindBigKey)).To(HaveKey(MatchRegexp(`^session:9f86d0\*#[0-9a-f]{12}$`)))
 		Expect(toJSON(result) + toJSON(status) + log.String()).NotTo(Or(ContainSubstring(token[:7]), ContainSubstring("abcdefg")))
 	})
 
@@ -87,12 +89,15 @@ var _ = Describe("A report", func() {
 		var prefixes []string
 		for i := range 100 {
 			prefix := fmt.Sprint(strings.Repeat("<", 120), i, ":")
-			prefixes = append(prefixes, `{prefix: "`+prefix+`", ttl: {}, bigKey: {maxStringSize: 1, action: Unlink}}`)
+			prefixes = append(prefixes, `{prefix: "`+prefix+`", ttl: {}, bigKey: {maxStringSize: 1, action: Unlink, maxUnlinkPercent: 99}}`)
+			do(r, "SET", prefix, 1)
 			repeat(r, 3, "'SET', '"+prefix+"' .. i .. string.rep('\\255', 2000), 'long'")
 		}
 		repeat(r, 2000, "'SET', string.rep('&', 30) .. string.char(65 + i % 50, 65 + i / 50) .. ':', 'v'")
-		scanIntoStatus(`prefixes: [`+strings.Join(prefixes, ",")+`]`, `hotKeys: {source: LFU, maxFrequency: 9}`)
+		do(r, "CONFIG", "SET", "maxmemory-policy", "allkeys-lfu")
+		scanIntoStatus(`prefixes: [`+strings.Join(prefixes, ",")+`]`, `hotKeys: {source: LFU, maxFrequency: 254}`)
 		Expect(status.RecentUnlinks).To(HaveLen(100))
+		Expect(status.Ledger.Offenders).To(HaveLen(50))
 		Expect(len(status.LastScan.Findings)).To(BeNumerically(">", 20))
 		Expect(len(toJSON(status))).To(BeNumerically("<", 56<<10))
 	})
@@ -113,7 +118,7 @@ var _ = Describe("A report", func() {
 				late = heap()
 			}
 		}
-		scanIntoStatus(`prefixes: [{prefix: "p:", bigKey: {maxStringSize: 1, action: Unlink}, ttl: {}}]`)
+		scanIntoStatus(`prefixes: [{prefix: "p:", bigKey: {maxStringSize: 1, action: Unlink, maxUnlinkPercent: 100}, ttl: {}}]`)
 		Expect(late - early).To(BeNumerically("<", 8<<20)) // The names alone take 16 MiB.
 	})
 })
@@ -130,5 +135,22 @@ var _ = Describe("The ledger", func() {
 			Expect(repairs).To(Equal(2 * unlinks))
 			Expect(len(ledger.Entries)).To(BeNumerically("<=", 13))
 		}
+	})
+
+	It("keeps every rule's offenders for an hour, in bounded space", func() {
+		start := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+		var ledger v1alpha1.Ledger
+		for minute := range 200 {
+			now := start.Add(time.Duration(minute) * time.Minute)
+			for rule := range 20 {
+				ledger = ledger.WithOffenders(now, v1alpha1.OffenderEntry{Rule: fmt.Sprintf("%08x", rule), Keys: 1, Names: []int32{1<<30 + int32(minute)}})
+			}
+			for rule := range 20 {
+				Expect(ledger.OffendersOf(fmt.Sprintf("%08x", rule), now).Keys).To(BeNumerically(">=", min(minute+1, 60)))
+				Expect(ledger.OffendersOf(fmt.Sprintf("%08x", rule), now).Keys).To(BeNumerically("<=", 120))
+			}
+			Expect(len(toJSON(ledger))).To(BeNumerically("<", 6<<10))
+		}
+		Expect(ledger.At(start.Add(261 * time.Minute))).To(BeZero())
 	})
 })

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
-	"cacheguard.dev/cacheguard/internal/keyspace/advice"
 	"cacheguard.dev/cacheguard/internal/keyspace/expiry"
 	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
@@ -23,9 +22,6 @@ import (
 type Result struct {
 	v1alpha1.Report `json:",inline"`
 	Servers         []Server `json:"servers,omitempty"`
-	// WouldUnlink and WouldRepair count the changes that the last full scan left unmade because it was a dry run.
-	WouldUnlink int64 `json:"wouldUnlink,omitempty"`
-	WouldRepair int64 `json:"wouldRepair,omitempty"`
 	// Forecast says when the keys whose TTLs were read were due to expire, before any repair.
 	Forecast []ForecastPoint `json:"expiryForecast,omitempty"`
 	// Profiles match the report's Prefixes one to one, and are neither escaped nor masked.
@@ -43,22 +39,28 @@ type ForecastPoint = expiry.Point
 type Profile = tally.Profile
 
 func (s *scan) result(err error) *Result {
-	result := &Result{Forecast: s.ttls.forecast, Profiles: s.prefixes.Profiles(), WouldUnlink: s.changes.wouldUnlink, WouldRepair: s.changes.wouldRepair}
+	result := &Result{Forecast: s.ttls.forecast, Profiles: s.prefixes.Profiles()}
 	if s.group != nil {
 		result.Servers = s.group.Identities()
 	}
 	bigLeft := sum(s.big.left)
-	ttlsFound, ttlsLeft := s.ttls.counts()
+	ttlsFound, ttlsLeft := s.ttls.totals()
+	full, changed := int64(len(s.fullness.findings)), s.changes.total()
 	result.Report = v1alpha1.Report{
 		StartTime: metav1.NewTime(s.started), Duration: v1alpha1.Duration(time.Since(s.started)), Complete: err == nil, DryRun: s.spec.Scan.DryRun,
-		KeyFindings: s.big.found + s.hot.found + ttlsFound, Remaining: bigLeft + s.hot.found + ttlsLeft,
-		Unlinked: s.changes.unlinked, Repaired: s.changes.repaired, BytesFreed: s.changes.bytesFreed,
-		Findings: slices.Concat(s.bigFindings(), s.findingsOf(s.hot.listed.Items()), s.ttlFindings(), firstOf(s.slow), firstOf(s.config)),
-		Checks:   s.checks(err, bigLeft, ttlsLeft),
+		KeyFindings: s.big.found + s.hot.found + ttlsFound + full, Remaining: bigLeft + s.hot.found + ttlsLeft + full,
+		Unlinked: changed.Unlinked, Repaired: changed.Repaired, BytesFreed: s.changes.bytesFreed,
+		WouldUnlink: changed.WouldUnlink, WouldRepair: changed.WouldRepair,
+		Findings: slices.Concat(firstOf(s.fullness.findings), s.bigFindings(), s.findingsOf(s.hot.listed.Items()), s.ttlFindings(),
+			firstOf(s.slow.Findings), firstOf(s.config.Findings)),
+		Checks: s.checks(err, bigLeft, ttlsLeft),
 	}
 	for _, profile := range result.Profiles {
 		result.Keys, result.Bytes = result.Keys+profile.Keys, result.Bytes+profile.Bytes
 		prefix := v1alpha1.PrefixReport{Prefix: s.show(profile.Prefix), Discovered: profile.Discovered, Keys: profile.Keys, Bytes: profile.Bytes, BigKeys: profile.BigKeys}
+		if !profile.Discovered {
+			prefix.Changes = s.changes.byRule[s.rules.Match(profile.Prefix).Index]
+		}
 		if profile.WithTTL+profile.WithoutTTL > 0 {
 			prefix.WithoutTTL = &profile.WithoutTTL
 		}
@@ -78,8 +80,9 @@ func (s *scan) checks(err error, bigLeft, ttlsLeft int64) []v1alpha1.Check {
 	if s.spec.HotKeys != nil {
 		checks = append(checks, newCheck(v1alpha1.CheckHotKeys, s.hot.found, "hot key", s.hotDoubt()))
 	}
+	checks = append(checks, s.fullness.check())
 	if slices.ContainsFunc(s.rules.All, func(r *rule.Rule) bool { return r.Unlinks() || r.Repairs() }) {
-		checks = append(checks, changesCheck(s.changes.obstacles))
+		checks = append(checks, changesCheck(s.changes.obstacles, s.changes.warning))
 	}
 	checks = append(checks,
 		newCheck(v1alpha1.CheckSlowCommands, int64(len(s.slow.Findings)), "slow command", sentence("The slow log may not tell all", s.slow.Doubt)),
@@ -107,21 +110,14 @@ func bigKeysCheck(left int64, doubt string) v1alpha1.Check {
 	return newCheck(v1alpha1.CheckBigKeys, left, "big key", doubt)
 }
 
-func changesCheck(obstacles map[string]string) v1alpha1.Check {
-	check := v1alpha1.Check{Name: v1alpha1.CheckChanges, Result: v1alpha1.CheckPassed}
+func changesCheck(obstacles map[string]string, warning string) v1alpha1.Check {
+	check := v1alpha1.Check{Name: v1alpha1.CheckChanges, Result: v1alpha1.CheckPassed, Message: warning}
 	for _, reason := range slices.Backward(obstacleReasons) {
 		if message := obstacles[reason]; message != "" {
 			check.Result, check.Reason, check.Message = v1alpha1.CheckFailed, reason, strings.TrimSpace(message+" "+check.Message)
 		}
 	}
 	return check
-}
-
-func (s *scan) hotDoubt() string {
-	if s.hot.doubt == nil && s.hot.doubts.keys > 0 {
-		return s.describe(s.hot.doubts, "LFU counter") + " It needs OBJECT FREQ and an LFU maxmemory-policy; or use hotKeys.source Monitor."
-	}
-	return sentence("Hot keys could not be checked", s.hot.doubt)
 }
 
 // A longer error, such as one for each of many addresses, is cut.
@@ -178,8 +174,8 @@ func sentence(what string, cause error) string {
 	return fmt.Sprintf("%s: %v.", what, cause)
 }
 
-func firstOf(review advice.Review) []v1alpha1.Finding {
-	return review.Findings[:min(len(review.Findings), listedOthers)]
+func firstOf(findings []v1alpha1.Finding) []v1alpha1.Finding {
+	return findings[:min(len(findings), listedOthers)]
 }
 
 func sum(counts map[class]int64) (total int64) {

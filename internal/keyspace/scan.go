@@ -31,6 +31,11 @@ func Scan(ctx context.Context, settings redisconn.Settings, spec v1alpha1.CacheG
 	return s.result(err), err
 }
 
+// NotStarted returns the result of a scan that err kept from starting.
+func NotStarted(spec v1alpha1.CacheGuardSpec, err error) *Result {
+	return newScan(spec, Options{}).result(err)
+}
+
 // scan is the state of one scan.
 type scan struct {
 	Options
@@ -46,6 +51,7 @@ type scan struct {
 	big          bigKeys
 	ttls         ttls
 	hot          hotKeys
+	fullness     fullness
 	slow, config advice.Review
 	changes      changes
 }
@@ -56,6 +62,7 @@ func newScan(spec v1alpha1.CacheGuardSpec, options Options) *scan {
 	s := &scan{Options: options, spec: spec, rules: rule.NewBook(spec), started: time.Now()}
 	s.prefixes = tally.NewPrefixes(s.rules)
 	s.big, s.ttls, s.hot = s.newBigKeys(), s.newTTLs(), newHotKeys()
+	s.changes = changes{byRule: make([]v1alpha1.Changes, len(s.rules.All)), wouldBeGone: map[tally.ID]class{}}
 	return s
 }
 
@@ -64,7 +71,7 @@ func (s *scan) run(ctx context.Context, settings redisconn.Settings) (err error)
 		return err
 	}
 	defer s.group.Close()
-	steps := []func(context.Context) error{s.prepare, s.review, s.sampleTraffic, s.walk, s.group.Verify, s.unlink, s.repair}
+	steps := []func(context.Context) error{s.prepare, s.review, s.sampleTraffic, s.walk, s.group.Verify, s.unlink, s.repair, s.judgeFullness}
 	if s.Growth != nil {
 		steps = []func(context.Context) error{s.prepare, s.sampleTraffic, s.walk, s.group.Verify, s.unlink}
 	}
@@ -89,7 +96,7 @@ func (s *scan) prepare(ctx context.Context) error {
 func (s *scan) review(ctx context.Context) error {
 	slow, config := map[*server.Node]advice.Review{}, map[*server.Node]advice.Review{}
 	err := s.group.Each(ctx, func(ctx context.Context, node *server.Node) error {
-		commands, err := advice.Slow(ctx, node, s.spec.Scan.SlowCommand.Std(), s.SlowSince, s.show)
+		commands, err := advice.Slow(ctx, node, s.spec.Scan.SlowCommand.Std(), s.SlowSince, s.showKey)
 		if err != nil {
 			return err
 		}
@@ -109,15 +116,19 @@ func (s *scan) walk(ctx context.Context) error {
 	if s.Growth != nil {
 		types, total = s.Growth.Types, 0
 	}
+	s.planFullness()
 	s.begin(PhaseWalking, total)
 	err := s.group.Each(ctx, func(ctx context.Context, node *server.Node) error {
-		lfu := s.hot.sources[node] == v1alpha1.HotKeySourceLFU
+		lfu, evictable := s.usesLFU(node), s.fullness.evictable[node] != nil
 		needs := func(r *rule.Rule) walk.Needs {
-			return walk.Needs{Size: !r.Ignore, TTL: s.readsTTL(r), Frequency: lfu && !r.Ignore}
+			return walk.Needs{Size: !r.Ignore, TTL: s.readsTTL(r) || evictable && !r.Ignore, Frequency: lfu && !r.Ignore}
 		}
 		for _, keyType := range types {
 			walker := &walk.Walker{Node: node, Rules: s.rules, Needs: needs, Type: keyType}
-			err := walker.Run(ctx, func(_ context.Context, keys []rule.Key) error {
+			err := walker.Run(ctx, func(ctx context.Context, keys []rule.Key) error {
+				if err := s.recognise(ctx, keys, (*rule.Key).Big); err != nil {
+					return err
+				}
 				s.judge(node, keys)
 				return nil
 			})
@@ -135,10 +146,14 @@ func (s *scan) walk(ctx context.Context) error {
 func (s *scan) judge(node *server.Node, keys []rule.Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	evictable := s.fullness.evictable[node]
 	for i := range keys {
 		key := &keys[i]
 		if key.Gone {
 			continue
+		}
+		if evictable != nil {
+			evictable.add(key)
 		}
 		big := false
 		if !key.Rule.Ignore {
@@ -149,6 +164,14 @@ func (s *scan) judge(node *server.Node, keys []rule.Key) {
 		s.prefixes.Add(key, big)
 	}
 	s.advance(len(keys))
+}
+
+// nodes returns the servers that the scan has connected to, if any.
+func (s *scan) nodes() []*server.Node {
+	if s.group == nil {
+		return nil
+	}
+	return s.group.Nodes
 }
 
 func (s *scan) databaseSize() (keys int64) {
@@ -169,7 +192,12 @@ func (s *scan) advance(keys int) {
 	}
 }
 
-// show returns a key's name or a prefix as the spec wants it shown.
+// showKey returns a key's name as the spec wants it shown.
+func (s *scan) showKey(name string) string {
+	return keyname.Key(name, s.spec.Scan.KeyNames != v1alpha1.KeyNamesFull)
+}
+
+// show returns a prefix as the spec wants it shown.
 func (s *scan) show(name string) string {
 	return keyname.Show(name, s.spec.Scan.KeyNames != v1alpha1.KeyNamesFull)
 }

@@ -42,7 +42,7 @@ var _ = Describe("Measuring keys", func() {
 		repeat(r, 20, "'RPUSH', 'heavy:list', string.rep('0123456789', 2e5)")
 		hash(r.Client, "heavy:hash", 50)
 		do(r, "HSET", "heavy:hash", "huge", strings.Repeat("x", 12<<20))
-		result := scan(r, `prefixes: [{prefix: "light:", bigKey: {maxSize: 100Mi, action: Unlink}}, {prefix: "heavy:", bigKey: {maxSize: 10Mi, action: Unlink}}]`)
+		result := scan(r, `prefixes: [{prefix: "light:", bigKey: {maxSize: 100Mi, action: Unlink, maxUnlinkPercent: 100}}, {prefix: "heavy:", bigKey: {maxSize: 10Mi, action: Unlink, maxUnlinkPercent: 100}}]`)
 		Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{"heavy:list": v1alpha1.OutcomeUnlinked, "heavy:hash": v1alpha1.OutcomeUnlinked}))
 		Expect(do(r, "KEYS", "*")).To(ConsistOf("light:zset"))
 		Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
@@ -55,7 +55,7 @@ var _ = Describe("Measuring keys", func() {
 		repeat(r, 60_000, "'ZADD', 'big:skewed', 10 + i, i")
 		exact := do(r, "MEMORY", "USAGE", "big:skewed", "SAMPLES", 0).(int64)
 		Expect(do(r, "MEMORY", "USAGE", "big:skewed", "SAMPLES", 50_000)).To(BeNumerically(">", exact+1000))
-		spec := policy(`prefixes: [{prefix: "big:", bigKey: {maxSize: 1, action: Unlink}}]`)
+		spec := policy(`prefixes: [{prefix: "big:", bigKey: {maxSize: 1, action: Unlink, maxUnlinkPercent: 100}}]`)
 
 		spec.Prefixes[0].BigKey.MaxSize = v1alpha1.Size(exact)
 		result := scanWith(at(r.Addr), spec, keyspace.Options{})
@@ -70,7 +70,7 @@ var _ = Describe("Measuring keys", func() {
 	It("spares a key that outgrew exact measurement before the unlink, and does not call it clean", func() {
 		r := start(fixture.Valkey)
 		do(r, "RPUSH", "big:list", strings.Repeat("x", 2<<20))
-		result := scanWith(at(r.Addr), policy(`prefixes: [{prefix: "big:", bigKey: {maxSize: 2Mi, action: Unlink}}]`), keyspace.Options{
+		result := scanWith(at(r.Addr), policy(`prefixes: [{prefix: "big:", bigKey: {maxSize: 2Mi, action: Unlink, maxUnlinkPercent: 100}}]`), keyspace.Options{
 			BeforeChange: func(context.Context) error { repeat(r, 120_000, "'RPUSH', 'big:list', 1"); return nil },
 		})
 		Expect(findings(result, v1alpha1.KindBigKey)).To(ConsistOf(And(HaveField("Outcome", v1alpha1.OutcomeSpared), saying("could not be proven"))))
@@ -81,7 +81,7 @@ var _ = Describe("Measuring keys", func() {
 	DescribeTable("deletes a long, dense list at the size that convicted it", func(flavor fixture.Flavor) {
 		r := start(flavor)
 		repeat(r, 120_000, "'RPUSH', 'big:list', 1")
-		spec := policy(`prefixes: [{prefix: "big:", bigKey: {maxSize: 1, action: Unlink}}]`)
+		spec := policy(`prefixes: [{prefix: "big:", bigKey: {maxSize: 1, action: Unlink, maxUnlinkPercent: 100}}]`)
 		spec.Prefixes[0].BigKey.MaxSize = v1alpha1.Size(do(r, "MEMORY", "USAGE", "big:list", "SAMPLES", 0).(int64))
 		Expect(reason(scanWith(at(r.Addr), spec, keyspace.Options{}))).To(Equal(keyspace.ReasonCompliant))
 		Expect(exists(r, "big:list")).To(BeTrue())
@@ -99,7 +99,7 @@ var _ = Describe("Measuring keys", func() {
 	It("reports a module's type by its memory, and does not delete on that estimate", func() {
 		r := start(fixture.Redis8)
 		repeat(r, 100, "'VADD', 'big:vectors', 'VALUES', 2, i, 1, i")
-		result := scan(r, `prefixes: [{prefix: "big:", bigKey: {maxSize: 1Ki, action: Unlink}}]`)
+		result := scan(r, `prefixes: [{prefix: "big:", bigKey: {maxSize: 1Ki, action: Unlink, maxUnlinkPercent: 100}}]`)
 		Expect(findings(result, v1alpha1.KindBigKey)).To(ConsistOf(And(HaveField("Type", "vectorset"), HaveField("Outcome", v1alpha1.OutcomeSpared))))
 	})
 

@@ -12,8 +12,8 @@ const (
 	statusFindings = 50
 	statusPrefixes = 120
 	fewestPrefixes = 20
-	// A status stays under 64 KiB: 100 recent unlinks take up to 32 KiB, which leaves 8 KiB for conditions.
-	statusBytes = 24 << 10
+	// A status stays under 64 KiB: 100 recent unlinks take up to 29 KiB and the ledger 6, which leaves 8 KiB for conditions.
+	statusBytes = 21 << 10
 )
 
 // ForStatus returns a copy of a report that fits in a guard's status: its worst 50 findings and largest
@@ -21,7 +21,7 @@ const (
 func ForStatus(report v1alpha1.Report) v1alpha1.Report {
 	all := report.Findings
 	report.Findings = nil
-	report.Prefixes = report.Prefixes[:min(len(report.Prefixes), statusPrefixes)]
+	report.Prefixes = mostWanted(report.Prefixes)
 	report = *report.DeepCopy()
 	for i := range report.Prefixes {
 		report.Prefixes[i].Prefix = keyname.Shorten(report.Prefixes[i].Prefix)
@@ -29,13 +29,34 @@ func ForStatus(report v1alpha1.Report) v1alpha1.Report {
 	for findings := statusFindings; ; findings-- {
 		report.Findings = worst(all, findings)
 		excess := jsonSize(report) - statusBytes
-		for ; excess > 0 && len(report.Prefixes) > fewestPrefixes; report.Prefixes = report.Prefixes[:len(report.Prefixes)-1] {
-			excess -= jsonSize(report.Prefixes[len(report.Prefixes)-1])
+		for excess > 0 && len(report.Prefixes) > fewestPrefixes {
+			i := leastWanted(report.Prefixes)
+			excess -= jsonSize(report.Prefixes[i])
+			report.Prefixes = slices.Delete(report.Prefixes, i, i+1)
 		}
 		if excess <= 0 || findings == 0 {
 			return report
 		}
 	}
+}
+
+func mostWanted(rows []v1alpha1.PrefixReport) []v1alpha1.PrefixReport {
+	rows = slices.Clone(rows)
+	for len(rows) > statusPrefixes {
+		i := leastWanted(rows)
+		rows = slices.Delete(rows, i, i+1)
+	}
+	return rows
+}
+
+// leastWanted returns the place of the smallest prefix under which nothing was changed, or else of the smallest.
+func leastWanted(rows []v1alpha1.PrefixReport) int {
+	for i, row := range slices.Backward(rows) {
+		if row.Changes == (v1alpha1.Changes{}) {
+			return i
+		}
+	}
+	return len(rows) - 1
 }
 
 // worst returns copies of up to n findings, in their order. The kinds take turns, so that a flood of one

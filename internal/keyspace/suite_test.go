@@ -28,8 +28,8 @@ func TestKeyspace(t *testing.T) {
 var ctx = context.Background()
 
 const (
-	unlinkBig = `prefixes: [{prefix: "big:", bigKey: {maxElements: 100, action: Unlink}}]`
-	repairTTL = `prefixes: [{prefix: "c:", ttl: {base: 10m, jitter: 2m, max: 1h, action: Repair}}]`
+	unlinkBig = `prefixes: [{prefix: "big:", bigKey: {maxElements: 100, action: Unlink, maxUnlinkPercent: 100}}]`
+	repairTTL = `prefixes: [{prefix: "c:", ttl: {base: 10m, jitter: 2m, max: 1h, action: Repair, maxCutPercent: 100}}]`
 )
 
 // policy returns the defaulted, unpaced spec with these fields, each a line of YAML.

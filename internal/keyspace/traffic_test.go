@@ -139,7 +139,7 @@ var _ = Describe("Advice", func() {
 		Eventually(func() error { return r.Client.BgSave(ctx).Err() }).Should(Succeed())
 		Eventually(func() string { return r.Client.Info(ctx, "persistence").Val() }).Should(ContainSubstring("rdb_last_bgsave_status:err"))
 		Expect(findings(scanWith(settings, policy(), keyspace.Options{}), v1alpha1.KindServerConfig)).To(ConsistOf(
-			saying("% full"), saying("no key has one"), saying("snapshot failed")))
+			saying("no key has one"), saying("snapshot failed")))
 	})
 
 	It("names an eviction policy that refuses writes, and an append-only file that cannot be rewritten", func() {

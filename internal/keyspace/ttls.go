@@ -23,14 +23,19 @@ type ttls struct {
 	// The faults under rules that only report, and under those that repair. Repairing replaces the second.
 	reported, repairable *faults
 	doubts               doubts
-	// By rule: how many keys have a fault, and when keys are due.
-	faulty    []int64
-	calendars []*expiry.Calendar
-	cliffs    []*cliff
-	forecast  []ForecastPoint
+	// By rule: the counts of keys, the keys above max, why those are not cut, and when keys are due.
+	counts      []ttlCounts
+	offenders   []*offenders
+	cutsBlocked []bool
+	calendars   []*expiry.Calendar
+	cliffs      []*cliff
+	forecast    []ForecastPoint
 	// witnesses are keys from the most crowded moments, which tell whose a cliff under no prefix is.
 	witnesses *tally.Top[witness]
 }
+
+// ttlCounts says how many of a rule's TTLs were read, and how many of them are missing or too long.
+type ttlCounts struct{ read, missing, long int64 }
 
 type witness struct {
 	due  time.Time
@@ -40,18 +45,6 @@ type witness struct {
 // Every 100th key of a half second is a witness, so each cliff has several.
 const witnessEvery, maxWitnesses = 100, 5000
 
-// faults holds findings of missing and long TTLs.
-type faults struct {
-	found, resolved int64
-	listed          map[v1alpha1.FindingKind]*tally.Top[*entry]
-}
-
-func newFaults() *faults {
-	return &faults{listed: map[v1alpha1.FindingKind]*tally.Top[*entry]{
-		v1alpha1.KindMissingTTL: tally.NewTop[*entry](listedOthers), v1alpha1.KindLongTTL: tally.NewTop[*entry](listedOthers),
-	}}
-}
-
 type cliff struct {
 	expiry.Cliff
 	rule *rule.Rule
@@ -59,13 +52,17 @@ type cliff struct {
 }
 
 func (s *scan) newTTLs() ttls {
-	t := ttls{reported: newFaults(), repairable: newFaults(), faulty: make([]int64, len(s.rules.All))}
+	rules := len(s.rules.All)
+	t := ttls{reported: newFaults(), repairable: newFaults(), counts: make([]ttlCounts, rules), offenders: make([]*offenders, rules), cutsBlocked: make([]bool, rules)}
 	t.witnesses = tally.NewTop[witness](maxWitnesses)
 	// The keys that are read only for the forecast share one calendar, the default rule's.
 	sharing := 0
 	for _, r := range s.rules.All {
 		if r.TTL != nil || !r.Declared && s.AllTTLs {
 			sharing++
+		}
+		if r.Repairs() {
+			t.offenders[r.Index] = s.newOffenders(r.CutID(), r.TTL.MaxCutPercent)
 		}
 	}
 	for _, r := range s.rules.All {
@@ -89,6 +86,9 @@ func (s *scan) checksTTL(r *rule.Rule) bool {
 
 func (s *scan) judgeTTL(node *server.Node, key *rule.Key) {
 	t, r := &s.ttls, key.Rule
+	if !s.readsTTL(r) {
+		return
+	}
 	if key.TTLErr != nil && s.checksTTL(r) {
 		t.doubts.note(r, key.TTLErr)
 	}
@@ -98,10 +98,21 @@ func (s *scan) judgeTTL(node *server.Node, key *rule.Key) {
 			t.witnesses.Offer(tally.IDOf(key.Name), tally.Score{crowd}, func() witness { return witness{key.Due(), tally.Stem(key.Name)} })
 		}
 	}
-	if key.TTLFault() == "" {
-		return
+	counts := &t.counts[r.Index]
+	if !key.ReadAt.IsZero() {
+		counts.read++
 	}
-	t.faulty[r.Index]++
+	switch key.TTLFault() {
+	case "":
+		return
+	case v1alpha1.KindMissingTTL:
+		counts.missing++
+	default:
+		counts.long++
+		if r.Repairs() {
+			t.offenders[r.Index].see(key.Name)
+		}
+	}
 	s.recordFault(t.faultsUnder(r), node, key, fate{outcome: v1alpha1.OutcomeReported})
 }
 
@@ -117,7 +128,7 @@ func (t *ttls) unlinked(key *rule.Key) {
 	if kind := key.TTLFault(); kind != "" {
 		faults := t.faultsUnder(key.Rule)
 		faults.resolved++
-		if e, listed := faults.listed[kind].Get(tally.IDOf(key.Name)); listed {
+		for _, e := range faults.entriesOf(kind, key) {
 			e.Outcome = v1alpha1.OutcomeUnlinked
 		}
 	}
@@ -132,7 +143,7 @@ func (s *scan) recordFault(into *faults, node *server.Node, key *rule.Key, f fat
 	if into.found++; f.outcome == v1alpha1.OutcomeRepaired {
 		into.resolved++
 	}
-	into.listed[kind].Offer(tally.IDOf(key.Name), score, func() *entry { return s.newEntry(kind, node, key, key.TTLBreach()).settle(f) })
+	into.offer(kind, key, score, func() *entry { return s.newEntry(kind, node, key, key.TTLBreach()).settle(f) })
 }
 
 func (s *scan) findCliffs() {
@@ -148,8 +159,8 @@ func (s *scan) findCliffs() {
 	t.forecast = expiry.Forecast(slices.DeleteFunc(slices.Clone(t.calendars), func(c *expiry.Calendar) bool { return c == nil }))
 }
 
-// counts returns how many TTL findings there are, and how many of them remain.
-func (t *ttls) counts() (found, left int64) {
+// totals returns how many TTL findings there are, and how many of them remain.
+func (t *ttls) totals() (found, left int64) {
 	found = t.reported.found + t.repairable.found + int64(len(t.cliffs))
 	left = found - t.reported.resolved - t.repairable.resolved
 	for _, c := range t.cliffs {
@@ -163,7 +174,7 @@ func (t *ttls) counts() (found, left int64) {
 func (s *scan) ttlFindings() []v1alpha1.Finding {
 	var findings []v1alpha1.Finding
 	witnesses := s.ttls.witnesses.Items()
-	cliffs := slices.SortedStableFunc(slices.Values(s.ttls.cliffs), func(a, b *cliff) int { return cmp.Compare(b.Keys, a.Keys) })
+	cliffs := slices.SortedStableFunc(slices.Values(s.ttls.cliffs), func(a, b *cliff) int { return a.From.Compare(b.From) })
 	for _, c := range cliffs[:min(len(cliffs), listedOthers)] {
 		e := entry{Finding: v1alpha1.Finding{
 			Kind: v1alpha1.KindExpiryCliff, Prefix: s.show(s.prefixOf(c, witnesses)), Keys: c.Keys, Time: &metav1.Time{Time: c.From},
@@ -172,7 +183,12 @@ func (s *scan) ttlFindings() []v1alpha1.Finding {
 		findings = append(findings, e.settle(c.fate).Finding)
 	}
 	for _, kind := range []v1alpha1.FindingKind{v1alpha1.KindMissingTTL, v1alpha1.KindLongTTL} {
-		repairable, reported := s.ttls.repairable.listed[kind].Items(), s.ttls.reported.listed[kind].Items()
+		repairable, reported := s.ttls.repairable.list(kind), s.ttls.reported.list(kind)
+		for _, e := range repairable {
+			if kind == v1alpha1.KindLongTTL && e.Outcome == v1alpha1.OutcomeReported && s.ttls.cutsBlocked[e.rule.Index] {
+				e.settle(fate{v1alpha1.OutcomeReported, "not cut: so many keys break this limit that it may be mistyped"})
+			}
+		}
 		// Each list has half the places, and whatever the other leaves.
 		repairable = repairable[:min(len(repairable), max(listedOthers/2, listedOthers-len(reported)))]
 		entries := slices.Concat(repairable, reported[:min(len(reported), listedOthers-len(repairable))])

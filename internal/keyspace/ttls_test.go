@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -98,6 +99,25 @@ end return 0`, 0, due.UnixMilli())).To(BeZero())
 			}})
 			Expect(result.Repaired).To(BeZero())
 			Expect([]any{do(r, "TTL", "c:none"), do(r, "TTL", "c:long")}).To(HaveExactElements(BeNumerically(">", 2900), BeNumerically("<=", 200)))
+		})
+
+		DescribeTable("gives none to a key that its owner has just made something else", func(create, change []any) {
+			do(r, create...)
+			result := scanWith(at(r.Addr), policy(repairTTL), keyspace.Options{BeforeChange: func(context.Context) error { return r.Client.Do(ctx, change...).Err() }})
+			Expect([]any{result.Repaired, do(r, "TTL", "c:1")}).To(Equal([]any{int64(0), int64(-1)}))
+		},
+			Entry("a stream with a group", []any{"XADD", "c:1", "*", "f", 1}, []any{"XGROUP", "CREATE", "c:1", "g", 0}),
+			Entry("a hash whose field expires", []any{"HSET", "c:1", "f", 1}, []any{"HEXPIRE", "c:1", 36000, "FIELDS", 1, "f"}),
+			Entry("another type", []any{"HSET", "c:1", "f", 1}, []any{"SET", "c:1", "v"}))
+
+		It("cuts no more than the typo guard allowed when more keys appear between the walks", func() {
+			repeat(r, 199, "'SET', 'c:' .. i, 'v', 'EX', 600")
+			do(r, "SET", "c:long:0", "v", "EX", 7200)
+			burst := sync.OnceFunc(func() { repeat(r, 50, "'SET', 'c:long:' .. i, 'v', 'EX', 7200") })
+			result := scanWith(at(r.Addr), policy(`prefixes: [{prefix: "c:", ttl: {base: 10m, max: 1h, action: Repair}}]`), keyspace.Options{
+				SaveLedger: func(context.Context, v1alpha1.Ledger) error { burst(); return nil },
+			})
+			Expect([]int64{result.Repaired, result.Remaining}).To(Equal([]int64{2, 49}))
 		})
 
 		It("repairs nothing once the hook refuses", func() {

@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,36 +13,39 @@ import (
 	"cacheguard.dev/cacheguard/internal/keyspace/keyname"
 	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/keyspace/tally"
 )
 
 // unlink deletes the largest candidates that the typo guard and the budget allow.
 func (s *scan) unlink(ctx context.Context) error {
-	var queue []candidate
-	var eligible int64
 	s.changes.held = map[*rule.Rule]string{}
+	allowed, demands := make([][]*candidate, len(s.rules.All)), make([]int64, len(s.rules.All))
 	for _, r := range s.rules.All {
-		if s.big.eligible[r.Index] == 0 {
-			continue
-		}
-		if offenders, keys := s.census(r); r.LooksLikeTypo(offenders, keys) {
-			s.changes.held[r] = "not unlinked: so many keys break this limit that it may be mistyped"
-			s.changes.note(ReasonUnlinkBlocked, fmt.Sprintf("Nothing was unlinked under %s: %d of its %d keys are big, which is over %d%%, "+
-				"so a limit may be mistyped. Correct it, or raise bigKey.maxUnlinkPercent.", s.name(r), offenders, keys, r.Limits.MaxUnlinkPercent))
-			continue
-		}
-		s.changes.held[r] = "not unlinked: the hourly budget is spent"
-		queue, eligible = append(queue, s.big.candidates[r.Index].Items()...), eligible+s.big.eligible[r.Index]
+		allowed[r.Index], demands[r.Index] = s.pastTypoGuard(r)
 	}
-	slices.SortStableFunc(queue, func(a, b candidate) int { return weight(&b.key).Compare(weight(&a.key)) })
-	queue = queue[:min(int64(len(queue)), s.allowance().unlinks)]
-	if waiting := eligible - int64(len(queue)); waiting > 0 {
+	var queue []*candidate
+	var waiting int64
+	planned := budget{byLimit: map[*offenders]int64{}}
+	for i, share := range fairShares(demands, s.allowance().unlinks) {
+		r, taken := s.rules.All[i], allowed[i][:min(int64(len(allowed[i])), share)]
+		queue, planned.byLimit[s.big.offenders[i]] = append(queue, taken...), int64(len(taken))
+		s.changes.byRule[i].OverBudget += demands[i] - share
+		waiting += demands[i] - share
+		if demands[i] > share {
+			s.changes.held[r] = cmp.Or(s.changes.held[r], "not unlinked: the hourly budget is spent")
+		}
+		s.changes.held[r] = cmp.Or(s.changes.held[r], "not unlinked yet: one scan holds only so many long names")
+	}
+	slices.SortStableFunc(queue, func(a, b *candidate) int { return weight(&b.key).Compare(weight(&a.key)) })
+	planned.unlinks = int64(len(queue))
+	if waiting > 0 {
 		s.changes.note(ReasonBudgetExhausted, fmt.Sprintf("The hourly budget leaves %s for later: wait, or raise scan.maxUnlinksPerHour.", count(waiting, "big key")))
 	}
 	if len(queue) == 0 {
 		return nil
 	}
 	s.begin(PhaseUnlinking, int64(len(queue)))
-	return s.spend(ctx, budget{unlinks: int64(len(queue))}, func() error {
+	return s.spend(ctx, planned, func() error {
 		for i := range queue {
 			if err := s.unlinkOne(ctx, queue[i].node, &queue[i].key); err != nil {
 				s.changes.held = nil
@@ -51,6 +55,25 @@ func (s *scan) unlink(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// pastTypoGuard returns those of a rule's candidates that the typo guard allows, and how many keys it allows in all.
+func (s *scan) pastTypoGuard(r *rule.Rule) (allowed []*candidate, keys int64) {
+	if s.big.eligible[r.Index] == 0 {
+		return nil, 0
+	}
+	candidates, share := s.big.candidates[r.Index].Items(), s.big.offenders[r.Index].share(s.census(r))
+	if !share.Exceeds(r.Limits.MaxUnlinkPercent) {
+		return candidates, s.big.eligible[r.Index]
+	}
+	allowed = slices.DeleteFunc(candidates, func(c *candidate) bool { return !share.MayUnlink(&c.key) })
+	if held := s.big.eligible[r.Index] - int64(len(allowed)); held > 0 {
+		s.changes.held[r] = "not unlinked: so many keys break this limit that it may be mistyped"
+		s.changes.note(ReasonUnlinkBlocked, fmt.Sprintf("The typo guard keeps %s under %s: %d of its %d keys were big in the last hour, which is over %d%%, "+
+			"so a limit may be mistyped. Correct it, or raise bigKey.maxUnlinkPercent.",
+			count(held, "big key"), s.name(r), share.Offenders, share.Keys, r.Limits.MaxUnlinkPercent))
+	}
+	return allowed, int64(len(allowed))
 }
 
 // census returns how many of a rule's keys are big, and how many were judged. A narrowed scan has seen
@@ -77,10 +100,11 @@ func (s *scan) census(r *rule.Rule) (offenders, keys int64) {
 
 func (s *scan) unlinkOne(ctx context.Context, node *server.Node, key *rule.Key) (err error) {
 	e := s.newEntry(v1alpha1.KindBigKey, node, key, key.Breach())
-	log := s.Logger.With("key", e.Key, "node", node.Address, "type", e.Type, "bytes", key.Bytes, "breach", e.Message)
+	log := s.logFor(node, key).With("length", key.Length, "breach", key.Breach())
 	f := fate{outcome: v1alpha1.OutcomeWouldUnlink}
 	if s.spec.Scan.DryRun {
-		s.changes.wouldUnlink++
+		s.changes.byRule[key.Rule.Index].WouldUnlink++
+		s.changes.wouldBeGone[tally.IDOf(key.Name)] = class{key.Rule.Index, key.Type}
 		log.InfoContext(ctx, "Would unlink a big key")
 	} else {
 		var outcome change.Outcome
@@ -109,16 +133,18 @@ func (s *scan) unlinkOne(ctx context.Context, node *server.Node, key *rule.Key) 
 func (s *scan) recordUnlink(ctx context.Context, node *server.Node, key *rule.Key, e *entry, outcome change.Outcome) fate {
 	if outcome.Spent() {
 		s.changes.spent.unlinks++
+		s.big.offenders[key.Rule.Index].add(key.Name)
 	}
 	switch outcome.Result {
 	case change.Done:
 		s.big.left[class{key.Rule.Index, key.Type}]--
-		s.changes.unlinked, s.changes.bytesFreed = s.changes.unlinked+1, s.changes.bytesFreed+key.Bytes
+		s.changes.byRule[key.Rule.Index].Unlinked++
+		s.changes.bytesFreed += key.Bytes
 		s.forgetKeysize(node, key)
 		s.ttls.unlinked(key)
 		if s.OnUnlink != nil {
 			s.OnUnlink(v1alpha1.Unlink{
-				Time: metav1.Now(), Key: keyname.Shorten(e.Key), Prefix: keyname.Shorten(s.show(key.Rule.Prefix)), Bytes: key.Bytes, Message: e.Message,
+				Time: metav1.Now(), Key: keyname.Shorten(e.Key), Prefix: keyname.Shorten(s.show(key.Rule.Prefix)), Bytes: key.Bytes, Message: key.Breach(),
 			})
 		}
 		return fate{outcome: v1alpha1.OutcomeUnlinked}

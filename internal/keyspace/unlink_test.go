@@ -33,12 +33,12 @@ var _ = Describe("Unlinking", func() {
 		for _, key := range []string{"cachea:1", "cache[ab]:1", "cache[ab]:keep:1"} {
 			hash(r.Client, key, 2000)
 		}
-		scan(r, `prefixes: [{prefix: "cache[ab]:", bigKey: {maxElements: 10, action: Unlink}}, {prefix: "cache[ab]:keep:"}]`)
+		scan(r, `prefixes: [{prefix: "cache[ab]:", bigKey: {maxElements: 10, action: Unlink, maxUnlinkPercent: 100}}, {prefix: "cache[ab]:keep:"}]`)
 		Expect(do(r, "KEYS", "*")).To(ConsistOf("cachea:1", "cache[ab]:keep:1"))
 	})
 
 	It("says when a prefix that looks like a pattern matches nothing", func() {
-		const starred = `prefixes: [{prefix: "big:*", bigKey: {maxElements: 10, action: Unlink}}]`
+		const starred = `prefixes: [{prefix: "big:*", bigKey: {maxElements: 10, action: Unlink, maxUnlinkPercent: 100}}]`
 		offenders(1)
 		Expect(check(scan(r, starred), v1alpha1.CheckCoverage)).To(saying(`No key starts with "big:*"`))
 		do(r, "SET", "big:*1", "v")
@@ -73,7 +73,7 @@ var _ = Describe("Unlinking", func() {
 
 	DescribeTable("spares a key that changed after it was measured", func(limit string, replace ...any) {
 		offenders(1)
-		result := scanWith(at(r.Addr), policy(`prefixes: [{prefix: "big:", bigKey: {`+limit+`, action: Unlink}}]`), beforeChange(func() {
+		result := scanWith(at(r.Addr), policy(`prefixes: [{prefix: "big:", bigKey: {`+limit+`, action: Unlink, maxUnlinkPercent: 100}}]`), beforeChange(func() {
 			do(r, "DEL", "big:1")
 			do(r, replace...)
 		}))
@@ -101,7 +101,7 @@ var _ = Describe("Unlinking", func() {
 			do(r, "SET", fmt.Sprint("big:", i), strings.Repeat("x", 1100+i))
 		}
 		Expect(do(r, "MEMORY", "USAGE", "big:0")).To(Equal(do(r, "MEMORY", "USAGE", "big:7")))
-		result := scan(r, `prefixes: [{prefix: "big:", bigKey: {maxStringSize: 1Ki, action: Unlink}}]`, `scan: {maxUnlinksPerHour: 2}`)
+		result := scan(r, `prefixes: [{prefix: "big:", bigKey: {maxStringSize: 1Ki, action: Unlink, maxUnlinkPercent: 100}}]`, `scan: {maxUnlinksPerHour: 2}`)
 		for i, finding := range findings(result, v1alpha1.KindBigKey) {
 			Expect(finding.Key).To(Equal(fmt.Sprint("big:", 7-i)))
 		}
@@ -110,14 +110,22 @@ var _ = Describe("Unlinking", func() {
 
 	It("still takes a key that shrank below one limit and not the other", func() {
 		offenders(1)
-		result := scanWith(at(r.Addr), policy(`prefixes: [{prefix: "big:", bigKey: {maxElements: 100, maxSize: 200, action: Unlink}}]`),
+		result := scanWith(at(r.Addr), policy(`prefixes: [{prefix: "big:", bigKey: {maxElements: 100, maxSize: 200, action: Unlink, maxUnlinkPercent: 100}}]`),
 			beforeChange(func() { do(r, "HDEL", "big:1", 1) }))
 		Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{"big:1": v1alpha1.OutcomeUnlinked}))
 	})
 
+	It("holds a bounded number of long names, and takes the others in the next scan", func() {
+		repeat(r, 40, "'SET', 'big:' .. i .. string.rep('.', 1e6), 'long'")
+		const tiny = `prefixes: [{prefix: "big:", bigKey: {maxStringSize: 1, action: Unlink, maxUnlinkPercent: 100}}]`
+		Expect(findings(scan(r, tiny), v1alpha1.KindBigKey)).To(ContainElement(saying("not unlinked yet")))
+		Expect(do(r, "DBSIZE")).To(BeEquivalentTo(7))
+		Expect(reason(scan(r, tiny))).To(Equal(keyspace.ReasonCompliant))
+	})
+
 	It("resolves the key's other findings too", func() {
 		offenders(1)
-		result := scan(r, `prefixes: [{prefix: "big:", ttl: {}, bigKey: {maxElements: 100, action: Unlink}}]`)
+		result := scan(r, `prefixes: [{prefix: "big:", ttl: {}, bigKey: {maxElements: 100, action: Unlink, maxUnlinkPercent: 100}}]`)
 		Expect(outcomes(result, v1alpha1.KindMissingTTL)).To(Equal(byKey{"big:1": v1alpha1.OutcomeUnlinked}))
 		Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
 	})
@@ -146,8 +154,10 @@ var _ = Describe("Unlinking", func() {
 	DescribeTable("draws the typo guard's line", func(big, small, unlinked int) {
 		offenders(big)
 		populate(r, small, "big:small")
-		Expect(scan(r, unlinkBig).Unlinked).To(BeEquivalentTo(unlinked))
-	}, Entry("at 10 offenders", 10, 0, 10), Entry("at exactly 1%", 11, 1089, 11), Entry("just over 1%", 11, 1088, 0))
+		Expect(scan(r, `prefixes: [{prefix: "big:", bigKey: {maxElements: 100, action: Unlink}}]`).Unlinked).To(BeEquivalentTo(unlinked))
+	},
+		Entry("at the tenth offender, which alone breaks the default limit", 10, 0, 1), Entry("at 11 offenders", 11, 0, 0),
+		Entry("at exactly 1%", 11, 1089, 11), Entry("just over 1%", 11, 1088, 0))
 
 	Describe("the hourly budget", func() {
 		var ledger v1alpha1.Ledger
@@ -181,6 +191,16 @@ var _ = Describe("Unlinking", func() {
 			result, err := keyspace.Scan(ctx, at(r.Addr), policy(unlinkBig), options)
 			Expect(err).To(MatchError(stop))
 			Expect([]any{result.Unlinked, spent(), do(r, "DBSIZE")}).To(Equal([]any{int64(1), int64(1), int64(4)}))
+		})
+
+		It("stores the keys that the typo guard must count before they go", func() {
+			options.BeforeChange = func(context.Context) error {
+				Expect(ledger.Offenders).To(ConsistOf(HaveField("Keys", int64(5))))
+				return nil
+			}
+			populate(r, 1000, "big:small")
+			scanWith(at(r.Addr), policy(`prefixes: [{prefix: "big:", bigKey: {maxElements: 100, action: Unlink}}]`), options)
+			Expect(ledger.Offenders).To(ConsistOf(And(HaveField("Keys", int64(5)), HaveField("Names", HaveLen(5)))))
 		})
 
 		It("prevents every change if it cannot be saved", func() {

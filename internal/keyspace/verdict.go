@@ -25,6 +25,8 @@ const (
 	ReasonCompliant        = "Compliant"
 	ReasonFindingsRemain   = "FindingsRemain"
 	ReasonUnlinkBlocked    = "UnlinkBlocked"
+	ReasonRepairBlocked    = "RepairBlocked"
+	ReasonHotKeysUnknown   = "HotKeysUnknown"
 	ReasonChangeFailed     = "ChangeFailed"
 	ReasonPrefixConflict   = "PrefixConflict"
 	ReasonReadOnlyReplica  = "ReadOnlyReplica"
@@ -45,6 +47,7 @@ type Verdict struct {
 func Judge(report v1alpha1.Report) Verdict {
 	var failed, unknown []string
 	var coverage, changes v1alpha1.Check
+	var memoryFull bool
 	for _, check := range report.Checks {
 		switch {
 		case check.Name == v1alpha1.CheckSlowCommands || check.Name == v1alpha1.CheckServerConfig:
@@ -53,7 +56,7 @@ func Judge(report v1alpha1.Report) Verdict {
 		case check.Name == v1alpha1.CheckChanges:
 			changes = check
 		case check.Result == v1alpha1.CheckFailed:
-			failed = append(failed, check.Message)
+			failed, memoryFull = append(failed, check.Message), check.Name == v1alpha1.CheckMemory
 		case check.Result == v1alpha1.CheckUnknown:
 			unknown = append(unknown, check.Message)
 		}
@@ -65,6 +68,8 @@ func Judge(report v1alpha1.Report) Verdict {
 		next := "See the findings, then fix the keys or change their prefix's limits."
 		if changes.Result == v1alpha1.CheckFailed {
 			next = changes.Message
+		} else if len(failed) == 1 && memoryFull {
+			next = "Free some, or raise maxmemory."
 		}
 		summary := english.Plural(int(report.Remaining), "key finding remains.", "key findings remain.")
 		message := strings.Join(append(append([]string{summary}, append(failed, unknown...)...), next), " ")

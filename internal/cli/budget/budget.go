@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"time"
 
@@ -75,8 +76,30 @@ func (a *Account) add(path string) error {
 	if err != nil {
 		return fmt.Errorf("reading the hourly budget in %s: %w; deleting that file refills the budget", path, err)
 	}
-	a.Ledger = larger(a.Ledger, stored, time.Now())
-	return nil
+	now := time.Now()
+	current := stored.At(now)
+	offenders := moreOffenders(a.Ledger, current, now)
+	a.Ledger = larger(a.Ledger, current, now)
+	a.Ledger.Offenders = offenders
+	if reflect.DeepEqual(current, stored) {
+		return nil
+	}
+	// An entry that was dated in the future counts for an hour from now, and must not start again with each run.
+	return save(path, current)
+}
+
+// moreOffenders returns, for each rule, the offenders of the ledger that has more of them.
+func moreOffenders(a, b v1alpha1.Ledger, now time.Time) []v1alpha1.OffenderEntry {
+	bHasMore := func(entry v1alpha1.OffenderEntry) bool {
+		return b.OffendersOf(entry.Rule, now).Keys > a.OffendersOf(entry.Rule, now).Keys
+	}
+	entries := slices.DeleteFunc(slices.Clone(a.Offenders), bHasMore)
+	for _, entry := range b.Offenders {
+		if bHasMore(entry) {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
 }
 
 // larger returns a with whatever more b has spent, dated as b's last change. The two mostly record the
@@ -95,14 +118,21 @@ func larger(a, b v1alpha1.Ledger, now time.Time) v1alpha1.Ledger {
 
 // Save stores a ledger under every name, in files that a crash leaves whole.
 func (a *Account) Save(_ context.Context, ledger v1alpha1.Ledger) error {
-	text, err := json.Marshal(ledger)
-	if err != nil {
-		return err
-	}
 	for _, path := range a.paths {
-		if err := renameio.WriteFile(path, text, 0o600); err != nil {
-			return fmt.Errorf("saving the hourly budget: %w", err)
+		if err := save(path, ledger); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func save(path string, ledger v1alpha1.Ledger) error {
+	text, err := json.Marshal(ledger)
+	if err == nil {
+		err = renameio.WriteFile(path, text, 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("saving the hourly budget: %w", err)
 	}
 	return nil
 }

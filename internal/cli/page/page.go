@@ -40,7 +40,7 @@ type view struct {
 func Write(w io.Writer, scan phrase.Scan) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"bytes": phrase.Bytes, "count": phrase.Count, "moment": phrase.Moment, "percent": phrase.Percent, "plural": phrase.Plural,
-		"prefixName": phrase.PrefixName, "subject": phrase.Subject, "totals": phrase.Totals, "withoutTTL": phrase.WithoutTTL,
+		"changes": phrase.Changes, "prefixName": phrase.PrefixName, "subject": phrase.Subject, "totals": phrase.Totals, "withoutTTL": phrase.WithoutTTL,
 		"lastingShare": lastingShare,
 	}).Parse(layout)
 	if err != nil {

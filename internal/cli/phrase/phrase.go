@@ -92,7 +92,7 @@ func (s Scan) Expiry() string {
 	}
 	busiest := slices.MaxFunc(s.Forecast, func(a, b keyspace.ForecastPoint) int { return cmp.Compare(a.Peak, b.Peak) })
 	text := fmt.Sprintf("%s due within %s; at most %s in one second, in about %s.",
-		Plural(keys, "key"), Span(s.Horizon()), Count(busiest.Peak), Span(busiest.Time.Sub(s.StartTime.Time)))
+		Plural(keys, "key"), Span(s.Horizon()), Count(busiest.Peak), Span(busiest.PeakTime.Sub(s.StartTime.Time)))
 	if s.Repaired > 0 {
 		return "Before the repairs: " + text
 	}
@@ -115,6 +115,9 @@ func Totals(report v1alpha1.Report) string {
 	if report.DryRun {
 		text += " Dry run: nothing was changed."
 	}
+	if report.WouldUnlink+report.WouldRepair > 0 {
+		text += fmt.Sprintf(" It would unlink %s and repair %s.", Plural(report.WouldUnlink, "key"), Plural(report.WouldRepair, "TTL"))
+	}
 	return text
 }
 
@@ -129,10 +132,29 @@ func WithoutTTL(prefix v1alpha1.PrefixReport) string {
 	return Percent(*prefix.WithoutTTL, prefix.Keys)
 }
 
-// Subject names what a finding is about: its key, or the prefix of an expiry cliff.
+// Changes says what a scan did under a prefix, or would have done. It is empty if there is nothing.
+func Changes(prefix v1alpha1.PrefixReport) string {
+	var parts []string
+	add := func(format string, n int64, noun string) {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf(format, Plural(n, noun)))
+		}
+	}
+	add("unlinked %s", prefix.Unlinked, "key")
+	add("repaired %s", prefix.Repaired, "TTL")
+	add("would unlink %s", prefix.WouldUnlink, "key")
+	add("would repair %s", prefix.WouldRepair, "TTL")
+	add("%s over the hourly budget", prefix.OverBudget, "change")
+	return strings.Join(parts, "; ")
+}
+
+// Subject names what a finding is about: its key, the prefix of an expiry cliff, or a full server.
 func Subject(finding v1alpha1.Finding) string {
-	if finding.Kind == v1alpha1.KindExpiryCliff {
+	switch finding.Kind {
+	case v1alpha1.KindExpiryCliff:
 		return cmp.Or(finding.Prefix, "(no declared prefix)")
+	case v1alpha1.KindMemoryFull:
+		return finding.Node
 	}
 	return finding.Key
 }
@@ -148,13 +170,17 @@ func OnSeveralNodes(findings []v1alpha1.Finding) bool {
 
 // PermittedChanges says what a spec allows a scan to change.
 func PermittedChanges(spec v1alpha1.CacheGuardSpec) string {
-	var unlinked, repaired, sentences []string
+	var unlinked, repaired, live, sentences []string
 	for _, prefix := range spec.Prefixes {
+		actions := len(unlinked) + len(repaired)
 		if prefix.BigKey != nil && prefix.BigKey.Action == v1alpha1.ActionUnlink {
 			unlinked = append(unlinked, strconv.Quote(prefix.Prefix))
 		}
 		if prefix.TTL != nil && prefix.TTL.Action == v1alpha1.ActionRepair {
 			repaired = append(repaired, strconv.Quote(prefix.Prefix))
+		}
+		if prefix.AllowLiveState && len(unlinked)+len(repaired) > actions {
+			live = append(live, strconv.Quote(prefix.Prefix))
 		}
 	}
 	if len(unlinked) > 0 {
@@ -162,6 +188,9 @@ func PermittedChanges(spec v1alpha1.CacheGuardSpec) string {
 	}
 	if len(repaired) > 0 {
 		sentences = append(sentences, "It repairs TTLs under "+english.WordSeries(repaired, "and")+".")
+	}
+	if len(live) > 0 {
+		sentences = append(sentences, "That includes job queues and locks under "+english.WordSeries(live, "and")+".")
 	}
 	if len(sentences) == 0 || spec.Scan.DryRun {
 		return "It only reports: no scan changes a key."

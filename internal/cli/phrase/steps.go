@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
@@ -19,6 +20,7 @@ type Kind struct {
 // Kinds lists the kinds of finding, the most urgent first. The cure of a big key depends on its type, and
 // advice about the server carries its own.
 var Kinds = []Kind{
+	{v1alpha1.KindMemoryFull, "Memory", "Memory is full: free some under the largest prefixes, or raise maxmemory. If all of it is a cache, use allkeys-lfu."},
 	{v1alpha1.KindBigKey, "Big keys", "Big keys: split them or keep them elsewhere, and delete them with UNLINK, never DEL."},
 	{v1alpha1.KindHotKey, "Hot keys", "Hot keys: cache them in each client, or copy them under several names. Deleting one sends all its traffic to the database."},
 	{v1alpha1.KindExpiryCliff, "Expiry cliffs", "Expiry cliffs: add random jitter to the TTLs that are written. ttl.action: Repair spreads those already set."},
@@ -37,6 +39,8 @@ var bigKeyCures = map[string]string{
 	"stream": "Big streams: cap them with XADD MAXLEN ~, after checking with XINFO GROUPS that no group lags.",
 }
 
+const liveStateCure = "Queues and locks: their findings say what to look for. Deleting or expiring one loses jobs, or frees a held lock."
+
 // Cures says once each what to do about the findings that remain.
 func Cures(findings []v1alpha1.Finding) []string {
 	var cures []string
@@ -48,6 +52,9 @@ func Cures(findings []v1alpha1.Finding) []string {
 			cure := kind.cure
 			if kind.Kind == v1alpha1.KindBigKey {
 				cure = cmp.Or(bigKeyCures[finding.Type], cure)
+			}
+			if strings.Contains(finding.Message, keyspace.LiveStateSpared) {
+				cure = liveStateCure
 			}
 			if cure != "" && !slices.Contains(cures, cure) {
 				cures = append(cures, cure)

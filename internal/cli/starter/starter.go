@@ -96,9 +96,8 @@ func writePrefix(out *bytes.Buffer, p keyspace.Profile) {
 	}
 	fmt.Fprintf(out, "    - prefix: %s  # %s\n", quote(p.Prefix), seen)
 
-	defaults := rule.Rule{Limits: v1alpha1.DefaultBigKey()}
-	defaults.Limits.MaxUnlinkPercent = 1
-	if limits := defaults.Limits; defaults.LooksLikeTypo(p.BigKeys, p.Keys) && p.Bytes > 0 {
+	oftenBig := p.BigKeys > rule.TypoAllowance && rule.Share{Offenders: p.BigKeys, Keys: p.Keys}.Exceeds(1)
+	if limits := v1alpha1.DefaultBigKey(); oftenBig && p.Bytes > 0 {
 		fmt.Fprintf(out, "      bigKey: {maxSize: %s}  # Large keys are usual here: %s exceed the default limits.\n",
 			v1alpha1.Size(min(2*p.P99Bytes, maxSizeLimit)), phrase.Percent(p.BigKeys, p.Keys))
 	} else {

@@ -36,6 +36,7 @@ func (p *Printer) Scan(scan phrase.Scan, all bool) error {
 		p.paragraph("", unsure, "PARTIAL: the scan was cut short, so this covers only the keys that it reached.")
 	}
 	p.prefixes(scan.Report, limit)
+	p.changes(scan.Report)
 	p.forecast(scan)
 	p.findings(scan.Findings, limit)
 	p.checks(scan.Checks)
@@ -71,6 +72,20 @@ func (p *Printer) prefixes(report v1alpha1.Report, limit int) {
 		}})
 	}
 	p.firstRows(rows, limit+1)
+}
+
+// changes lists every prefix under which the scan changed keys, or would have.
+func (p *Printer) changes(report v1alpha1.Report) {
+	var rows []row
+	for _, prefix := range report.Prefixes {
+		if changes := phrase.Changes(prefix); changes != "" {
+			rows = append(rows, row{[]cell{left(plain, prefix.Prefix)}, changes})
+		}
+	}
+	if len(rows) > 0 {
+		p.heading("Changes by prefix")
+		p.table(rows)
+	}
 }
 
 func (p *Printer) forecast(scan phrase.Scan) {

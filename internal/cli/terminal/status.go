@@ -41,6 +41,7 @@ func (p *Printer) Status(guard *v1alpha1.CacheGuard, now time.Time, all bool) er
 	p.table(schedule(guard, now))
 	p.unlinks(status, now, limit)
 	if report := status.LastScan; report != nil {
+		p.changes(*report)
 		p.findings(report.Findings, limit)
 		p.prefixes(*report, limit)
 		p.steps(phrase.Cures(report.Findings))

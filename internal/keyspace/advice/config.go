@@ -51,21 +51,14 @@ func Config(ctx context.Context, node *server.Node) (Review, error) {
 // Each check reads INFO and returns its advice, or "".
 var checks = []func(*server.Node) string{memoryLimit, persistence, eviction, fragmentation, replication}
 
-const (
-	nearlyFullPercent = 90
-	// Fragmentation counts when the process holds half again what it uses, and that is this many bytes.
-	fragmentedBytes = 100 << 20
-)
+// Fragmentation counts when the process holds half again what it uses, and that is this many bytes.
+const fragmentedBytes = 100 << 20
 
 func memoryLimit(node *server.Node) string {
-	used, limit := node.Info.Int("used_memory"), node.Info.Int("maxmemory")
-	switch {
-	case node.Info["maxmemory"] == "0":
-		return "maxmemory is not set, so Redis grows until the system kills it: set it below the memory that the server has"
-	case limit > 0 && used*100 >= limit*nearlyFullPercent:
-		return fmt.Sprintf("memory is %d%% full (%s of %s): free some, or raise maxmemory", used*100/limit, size(used), size(limit))
+	if node.Info["maxmemory"] != "0" {
+		return ""
 	}
-	return ""
+	return "maxmemory is not set, so Redis grows until the system kills it: set it below the memory that the server has"
 }
 
 func eviction(node *server.Node) string {

@@ -16,10 +16,15 @@ import (
 )
 
 var (
+	//go:embed protect.lua
+	protectSource string
 	//go:embed unlink.lua
-	unlinkScript string
+	unlinkSource string
 	//go:embed expire.lua
-	expireScript string
+	expireSource string
+
+	unlinkScript = protectSource + unlinkSource
+	expireScript = protectSource + expireSource
 	expireHash   = redis.NewScript(expireScript).Hash()
 )
 
@@ -58,9 +63,13 @@ func Unlink(ctx context.Context, node *server.Node, key *rule.Key, gate func() e
 	if node.ExactMemory {
 		sampleBytes = 0
 	}
+	maxSize := int64(key.Rule.Limits.MaxSize)
+	if key.Untrusted {
+		maxSize = 0
+	}
 	outcomes, err := send(ctx, node, gate, [][]any{{
 		"EVAL", unlinkScript, 1, key.Name, key.Type, rule.LengthCommand(key.Type), key.Rule.LengthLimit(key.Type),
-		int64(key.Rule.Limits.MaxSize), cmp.Or(key.Samples, rule.MaxSamples), sampleBytes, key.ElementBytes(),
+		maxSize, cmp.Or(key.Samples, rule.MaxSamples), sampleBytes, key.ElementBytes(),
 	}})
 	return outcomes[0], err
 }
@@ -86,7 +95,7 @@ func Expire(ctx context.Context, node *server.Node, expiries []Expiry, gate func
 		} else if key.TTLFault() != "" {
 			low, high = key.Rule.TTL.Max.Std().Milliseconds()+1, math.MaxInt64
 		}
-		calls[i] = []any{"EVALSHA", expireHash, 1, key.Name, expiry.TTL.Milliseconds(), low, high}
+		calls[i] = []any{"EVALSHA", expireHash, 1, key.Name, expiry.TTL.Milliseconds(), low, high, key.Type, node.FieldTTLs}
 	}
 	// The first call loads the script for the others.
 	calls[0][0], calls[0][1] = "EVAL", expireScript

@@ -26,7 +26,7 @@ if maxLength == 0 or length <= maxLength then
   end
 end
 
-if kind == 'stream' and #redis.call('XINFO', 'GROUPS', key) > 0 then
+if consumed(kind) then
   return 'consumed'
 end
 redis.call('UNLINK', key)

@@ -1,6 +1,10 @@
 package expiry
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"time"
+)
 
 const maxPoints = 240
 
@@ -10,8 +14,9 @@ type Point struct {
 	Time    time.Time `json:"time"`
 	Seconds int64     `json:"seconds"`
 	Keys    int64     `json:"keys"`
-	// Peak is the most keys due in one second of the step.
-	Peak int64 `json:"peak"`
+	// Peak is the most keys due in one second of the step, and PeakTime when the first such second starts.
+	Peak     int64     `json:"peak"`
+	PeakTime time.Time `json:"peakTime,omitzero"`
 }
 
 // Forecast sums calendars that have one start into at most 240 equal steps, up to the last key that is due.
@@ -41,11 +46,14 @@ func Forecast(calendars []*Calendar) []Point {
 		}
 		return keys
 	}
-	for number := range used {
+	for _, number := range slices.Sorted(maps.Keys(used)) {
 		for t := number * ticksInPage; t <= min((number+1)*ticksInPage-1, last); t++ {
 			if keys := sum(t); keys > 0 {
 				point := &points[t/2/step]
-				point.Keys, point.Peak = point.Keys+keys, max(point.Peak, keys+sum(t+1))
+				point.Keys += keys
+				if second := keys + sum(t+1); second > point.Peak {
+					point.Peak, point.PeakTime = second, calendars[0].timeOf(t).UTC()
+				}
 			}
 		}
 	}

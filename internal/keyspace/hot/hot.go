@@ -33,6 +33,14 @@ type unusable struct{ error }
 
 // Take samples a node's traffic for the policy's window, by the best source that the policy allows.
 func Take(ctx context.Context, node *server.Node, policy v1alpha1.HotKeys) (Sample, error) {
+	sample, err := take(ctx, node, policy)
+	if node.Replica {
+		sample.Doubt = errors.New("a replica does not see its master's traffic: scan the master")
+	}
+	return sample, err
+}
+
+func take(ctx context.Context, node *server.Node, policy v1alpha1.HotKeys) (Sample, error) {
 	var sample Sample
 	var err error
 	switch policy.Source {
@@ -60,7 +68,7 @@ func Take(ctx context.Context, node *server.Node, policy v1alpha1.HotKeys) (Samp
 
 func lfu(node *server.Node) Sample {
 	if node.Replica {
-		return Sample{Doubt: errors.New("a replica's LFU counters do not show its master's traffic: scan the master")}
+		return Sample{} // Its counters came from its master when it last loaded its keys.
 	}
 	return Sample{Source: v1alpha1.HotKeySourceLFU}
 }

@@ -74,6 +74,9 @@ func track(ctx context.Context, node *server.Node, policy v1alpha1.HotKeys) (Sam
 	}
 	after, err := commandCount(ctx, node)
 	sample := Sample{Source: v1alpha1.HotKeySourceHotkeys, Keys: last.judge(after-before, policy)}
+	if len(sample.Keys) >= trackedKeys {
+		sample.Doubt = fmt.Errorf("HOTKEYS lists %d keys and all are hot, so others may be too: raise the limits, or use hotKeys.source Monitor", trackedKeys)
+	}
 	if node.InfoErr != nil {
 		sample.Doubt = fmt.Errorf("%w, so requests cannot be estimated from HOTKEYS: allow it for this user", node.InfoErr)
 	}

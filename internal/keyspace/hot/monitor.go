@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"strconv"
@@ -24,6 +25,8 @@ const (
 	maxBytes    = 32 << 20
 	// Only this much of each line is parsed. Keys come before values.
 	maxLine = 16 << 10
+	// A sample that filled up sooner is not stretched from a moment's burst to a second's rate.
+	shortestSample = 100 * time.Millisecond
 )
 
 // monitor counts requests on a connection of its own, since go-redis would buffer each whole value.
@@ -32,7 +35,7 @@ func monitor(ctx context.Context, node *server.Node, policy v1alpha1.HotKeys) (S
 	if err != nil {
 		return Sample{}, failed("COMMAND", err)
 	}
-	conn, err := node.Settings.Dial(ctx, "tcp", node.Address)
+	conn, err := node.Dial(ctx)
 	if err != nil {
 		return Sample{}, err
 	}
@@ -51,8 +54,11 @@ func monitor(ctx context.Context, node *server.Node, policy v1alpha1.HotKeys) (S
 		return Sample{}, err
 	}
 	sample := Sample{Source: v1alpha1.HotKeySourceMonitor}
-	// A sample that filled up early is not stretched from a moment's burst to a second's rate.
-	seconds, limit := max(time.Since(began).Seconds(), 0.1), int64(policy.MaxRequestsPerSecond)
+	lasted := time.Since(began)
+	if lasted < shortestSample {
+		sample.Doubt = errors.New("the MONITOR sample was full within a tenth of a second, which says too little: choose another hotKeys.source")
+	}
+	seconds, limit := max(lasted, shortestSample).Seconds(), int64(policy.MaxRequestsPerSecond)
 	for name, count := range counts {
 		if rate := int64(float64(count) / seconds); rate > limit {
 			sample.Keys = append(sample.Keys, Key{name, rate * 100 / limit, fmt.Sprintf("%d requests a second (counted by MONITOR), limit %d", rate, limit)})
@@ -62,30 +68,17 @@ func monitor(ctx context.Context, node *server.Node, policy v1alpha1.HotKeys) (S
 }
 
 func startMonitor(conn net.Conn, replies *bufio.Reader, settings redisconn.Settings) error {
-	calls := [][]string{{"MONITOR"}}
-	if !settings.Anonymous() {
-		calls = [][]string{{"AUTH", cmp.Or(settings.Username, "default"), settings.Password}, {"MONITOR"}}
-	}
 	if err := conn.SetDeadline(time.Now().Add(cmp.Or(settings.Timeout, redisconn.DefaultTimeout))); err != nil {
 		return err
 	}
-	for _, call := range calls {
-		request := fmt.Appendf(nil, "*%d\r\n", len(call))
-		for _, arg := range call {
-			request = fmt.Appendf(request, "$%d\r\n%s\r\n", len(arg), arg)
-		}
-		if _, err := conn.Write(request); err != nil {
-			return err
-		}
-		reply, err := replies.ReadSlice('\n')
-		if err != nil {
-			return err
-		}
-		if reply[0] != '+' {
-			return unusable{server.Refusal(call[0], errors.New(strings.TrimSpace(string(reply[1:]))))}
-		}
+	if _, err := io.WriteString(conn, "*1\r\n$7\r\nMONITOR\r\n"); err != nil {
+		return err
 	}
-	return nil
+	reply, err := replies.ReadSlice('\n')
+	if err == nil && reply[0] != '+' {
+		return unusable{server.Refusal("MONITOR", errors.New(strings.TrimSpace(string(reply[1:]))))}
+	}
+	return err
 }
 
 // countRequests counts the requests to each key of a database, until the sample is full or reading fails.

@@ -3,8 +3,9 @@
 package keyname
 
 import (
+	"crypto/sha256"
 	"fmt"
-	"hash/crc32"
+	"regexp"
 	"strings"
 )
 
@@ -17,34 +18,54 @@ const (
 	tokenLength = 20
 	tokenKept   = 6
 	// Room for the longest marker that follows a name which was cut.
-	markerLength = len("...(4294967295 bytes, #01234567)")
+	markerLength = len("...(4294967295 bytes, #0123456789ab)")
 )
 
-// Show escapes a name as redis-cli does. With mask, each run of 20 or more token characters becomes its
-// first 6 and "*". A long name is cut, and ends with its length and a checksum that keep it distinct.
-func Show(name string, mask bool) string {
+// Show escapes text as redis-cli does. With mask, each run of 20 or more token characters, other than a path of
+// plain words, becomes its first 6 and "*". A long text is cut, and ends with its length and a checksum.
+func Show(text string, mask bool) string { return show(text, mask, false) }
+
+// Key is Show for a key's name. A name that was masked ends with a checksum too, so that no two look alike.
+func Key(name string, mask bool) string { return show(name, mask, true) }
+
+func show(name string, mask, distinct bool) string {
 	var text []byte
-	fits := 0
-	for rest := name; rest != ""; {
-		if run := tokenRun(rest); mask && run >= tokenLength {
-			text = append(append(text, rest[:tokenKept]...), '*')
-			rest = strings.TrimLeftFunc(rest, isToken)
+	fits, masked := 0, false
+	plainUntil := 0 // The end of a run that is known to need no masking.
+	for i := 0; i < len(name); {
+		if mask && i >= plainUntil {
+			run := tokenRun(name[i:])
+			if len(run) >= tokenLength && !isPath(run) {
+				text = append(append(text, run[:tokenKept]...), '*')
+				i, masked = i+len(run), true
+			} else {
+				plainUntil = i + max(len(run), 1)
+			}
 		} else {
-			text, rest = appendEscaped(text, rest[0]), rest[1:]
+			text, i = appendEscaped(text, name[i]), i+1
 		}
-		if len(text) > MaxShown {
-			return fmt.Sprintf("%s...(%d bytes, #%08x)", text[:fits], len(name), crc32.ChecksumIEEE([]byte(name)))
+		if len(text) > MaxShown || masked && distinct && len(text) > MaxShown-markerLength {
+			return fmt.Sprintf("%s...(%d bytes, #%s)", text[:fits], len(name), checksum(name))
 		}
 		if len(text) <= MaxShown-markerLength {
 			fits = len(text)
 		}
 	}
+	if masked && distinct {
+		return string(text) + "#" + checksum(name)
+	}
 	return string(text)
+}
+
+// checksum returns the first 12 digits that sha256sum prints.
+func checksum(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:6])
 }
 
 // Shorten cuts a name from Show to MaxShort, for places where space is scarce. It stays distinct.
 func Shorten(shown string) string {
-	const marker = len("...#01234567")
+	const marker = len("...#0123456789ab")
 	size, fits := 0, 0
 	for i := 0; i < len(shown); {
 		end := min(i+escapeLength(shown[i:]), len(shown))
@@ -52,7 +73,7 @@ func Shorten(shown string) string {
 			size += jsonLength(shown[i])
 		}
 		if size > MaxShort {
-			return fmt.Sprintf("%s...#%08x", shown[:fits], crc32.ChecksumIEEE([]byte(shown)))
+			return shown[:fits] + "...#" + checksum(shown)
 		}
 		if size <= MaxShort-marker {
 			fits = i
@@ -61,13 +82,20 @@ func Shorten(shown string) string {
 	return shown
 }
 
-// tokenRun counts the token characters that start text, up to tokenLength.
-func tokenRun(text string) int {
-	n := 0
-	for n < min(len(text), tokenLength) && isToken(rune(text[n])) {
-		n++
+// tokenRun returns the token characters that start text.
+func tokenRun(text string) string { return text[:len(text)-len(strings.TrimLeftFunc(text, isToken))] }
+
+// pathPart matches a short word in lower case, or a short number.
+var pathPart = regexp.MustCompile(`^([a-z_-]{0,16}|v?[0-9]{1,10})$`)
+
+// isPath reports whether a run is a path such as /products/electronics/1001. A random token hardly ever is.
+func isPath(run string) bool {
+	for part := range strings.SplitSeq(run, "/") {
+		if !pathPart.MatchString(part) {
+			return false
+		}
 	}
-	return n
+	return true
 }
 
 // isToken covers hex, UUIDs, both alphabets of base64, and percent-encoding.

@@ -1,10 +1,12 @@
 package rule
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace/livestate"
 )
 
 // The types of key whose length can be measured, as TYPE names them.
@@ -15,9 +17,10 @@ const (
 	Set       = "set"
 	SortedSet = "zset"
 	Stream    = "stream"
+	Array     = "array"
 )
 
-var lengthCommands = map[string]string{String: "STRLEN", Hash: "HLEN", List: "LLEN", Set: "SCARD", SortedSet: "ZCARD", Stream: "XLEN"}
+var lengthCommands = map[string]string{String: "STRLEN", Hash: "HLEN", List: "LLEN", Set: "SCARD", SortedSet: "ZCARD", Stream: "XLEN", Array: "ARCOUNT"}
 
 // LengthCommand returns the command that gives the length of a type of key, or "" for a module's type.
 func LengthCommand(keyType string) string { return lengthCommands[keyType] }
@@ -38,6 +41,10 @@ type Key struct {
 	Rule *Rule
 	// Gone is true if the key vanished or changed its type while it was measured.
 	Gone bool
+	// Untrusted is true if Bytes comes from an engine or a module that is not known, and so proves nothing.
+	Untrusted bool
+	// FieldsWithTTL and FieldsWithoutTTL are true if such a field was seen in a hash that has no TTL of its own.
+	FieldsWithTTL, FieldsWithoutTTL bool
 
 	// Bytes is its memory, or 0 if that is not known.
 	Bytes int64
@@ -55,8 +62,18 @@ type Key struct {
 	// Frequency is the LFU counter.
 	Frequency int64
 
+	// Library is nil unless the key is recognised as a client library's.
+	Library *Library
+
 	// The server's refusals to tell each of those.
 	BytesErr, LengthErr, GroupsErr, TTLErr, FrequencyErr error
+}
+
+// Library says what a key is to the client library that wrote it.
+type Library struct {
+	livestate.Match
+	// Doubt is why the key may be something else.
+	Doubt error
 }
 
 // Due returns when a key with a TTL expires.
@@ -70,6 +87,9 @@ func (k *Key) Elements() int64 {
 	return k.Length
 }
 
+// ModuleType reports whether the key has a type whose length cannot be measured.
+func (k *Key) ModuleType() bool { return k.Type != "" && LengthCommand(k.Type) == "" }
+
 // ElementBytes returns the least memory that each element takes when the key's memory is sampled.
 func (k *Key) ElementBytes() int64 {
 	if k.Type == List || k.Type == Stream {
@@ -81,6 +101,9 @@ func (k *Key) ElementBytes() int64 {
 // ProvenBytes returns memory that the key is certain to use. A sampled figure can be 1000 times too high,
 // so only the sampled elements count, or else the least that so many elements can take.
 func (k *Key) ProvenBytes() int64 {
+	if k.Untrusted {
+		return 0
+	}
 	if k.Samples == 0 {
 		return k.Bytes
 	}
@@ -105,6 +128,27 @@ func (k *Key) TooLarge() bool {
 // Big reports whether the key is proven to break a limit.
 func (k *Key) Big() bool { return k.TooLong() || k.TooLarge() }
 
+// PlainlyBig reports whether the key would be big to anybody, whatever limit its rule has: it breaks the default
+// limits, or takes 1 MiB.
+func (k *Key) PlainlyBig() bool { return k.longerThanDefault() || k.ProvenBytes() >= largeBytes }
+
+// SlowToFree reports whether the key may block the server if it is freed on the main thread.
+func (k *Key) SlowToFree() bool {
+	if k.ModuleType() {
+		return k.BytesErr != nil || k.Untrusted || k.Bytes >= largeBytes
+	}
+	return k.Type != String && (k.LengthErr != nil || k.longerThanDefault())
+}
+
+// largeBytes is the memory from which a key is large whatever its length.
+const largeBytes = 1 << 20
+
+func (k *Key) longerThanDefault() bool {
+	defaults := Rule{Limits: v1alpha1.DefaultBigKey()}
+	limit := defaults.LengthLimit(k.Type)
+	return limit > 0 && k.Length > limit
+}
+
 // Breach says which limit a big key breaks.
 func (k *Key) Breach() string {
 	switch {
@@ -118,17 +162,29 @@ func (k *Key) Breach() string {
 	return fmt.Sprintf("%d bytes of memory, limit %s", k.Bytes, k.Rule.Limits.MaxSize)
 }
 
-var errSampled = fmt.Errorf("this server only estimates the memory of collections above %d elements; set maxElements as well", MaxSamples)
+var (
+	errSampled   = fmt.Errorf("this server only estimates the memory of collections above %d elements; set maxElements as well", MaxSamples)
+	errUntrusted = errors.New("INFO does not show Redis or Valkey with only their own modules, so memory figures prove nothing; " +
+		"use maxElements and maxStringSize in place of maxSize")
+	errNoLength    = errors.New("the elements of a module's type cannot be counted; give such keys a prefix with maxSize alone")
+	errUnknownType = errors.New("nothing can be measured of an unknown module's or engine's own type; give such keys a prefix with ignore")
+)
 
 // Doubt returns why a key that is not proven big cannot be called clean either, or nil.
 func (k *Key) Doubt() error {
 	switch {
 	case k.LengthErr != nil:
 		return k.LengthErr
+	case k.ModuleType() && k.Untrusted:
+		return errUnknownType
+	case k.ModuleType() && k.Rule.Limits.MaxElements > 0:
+		return errNoLength
 	case k.Rule.Limits.MaxSize == 0:
 		return nil
 	case k.BytesErr != nil:
 		return k.BytesErr
+	case k.Untrusted:
+		return errUntrusted
 	case k.Samples > 0:
 		return errSampled
 	}
@@ -138,8 +194,10 @@ func (k *Key) Doubt() error {
 // TTLFault returns MissingTTL or LongTTL if the key's TTL breaks its rule, and "" otherwise.
 func (k *Key) TTLFault() v1alpha1.FindingKind {
 	switch ttl := k.Rule.TTL; {
-	case ttl == nil || k.ReadAt.IsZero():
+	case ttl == nil || k.ReadAt.IsZero() || k.TTLErr != nil:
 		return ""
+	case k.FieldsWithTTL && !k.FieldsWithoutTTL:
+		return "" // The hash goes with its last field.
 	case k.TTL == NoTTL:
 		return v1alpha1.KindMissingTTL
 	case ttl.Max > 0 && k.TTL > ttl.Max.Std():

@@ -20,7 +20,9 @@ type Rule struct {
 	// Implied is true if the spec declares the rule by having a mall, and not among its prefixes.
 	Implied bool
 	Ignore  bool
-	Limits  v1alpha1.BigKey
+	// AllowLiveState lets actions change queues and locks.
+	AllowLiveState bool
+	Limits         v1alpha1.BigKey
 	// TTL is nil if TTLs are not checked.
 	TTL *v1alpha1.TTL
 }
@@ -40,17 +42,16 @@ func (r *Rule) LengthLimit(keyType string) int64 {
 		return int64(r.Limits.MaxStringSize)
 	case Hash:
 		return int64(cmp.Or(r.Limits.MaxHashFields, r.Limits.MaxElements))
-	case List, Set, SortedSet, Stream:
+	case List, Set, SortedSet, Stream, Array:
 		return int64(r.Limits.MaxElements)
 	}
 	return 0
 }
 
-// Floor returns the memory below which a key cannot break a limit on its length.
+// Floor returns the true memory below which a key cannot break a limit on its length.
 func (r *Rule) Floor(listsMayBeCompressed bool) int64 {
 	// At their densest, a string takes a byte for each, a hash 4 for each field, and other collections 2
-	// for each element, of which half is trusted because the figure may be sampled. A compressed list
-	// packs up to 32 elements in a byte.
+	// for each element, of which half is relied on. A compressed list packs up to 32 elements in a byte.
 	elements := r.LengthLimit(List)
 	if listsMayBeCompressed && elements > 0 {
 		elements = elements/32 + 1
@@ -62,11 +63,6 @@ func (r *Rule) Floor(listsMayBeCompressed bool) int64 {
 		}
 	}
 	return floor
-}
-
-// LooksLikeTypo reports whether so many of the rule's keys are big that its limit is probably mistyped.
-func (r *Rule) LooksLikeTypo(offenders, keys int64) bool {
-	return offenders > 10 && offenders*100 > keys*int64(r.Limits.MaxUnlinkPercent)
 }
 
 // Book holds the rules of one spec.
@@ -83,7 +79,7 @@ func NewBook(spec v1alpha1.CacheGuardSpec) *Book {
 	b := &Book{All: []*Rule{{Limits: v1alpha1.DefaultBigKey()}}}
 	var declared []*Rule
 	for _, prefix := range spec.Prefixes {
-		r := &Rule{Prefix: prefix.Prefix, Declared: true, Ignore: prefix.Ignore, Limits: v1alpha1.DefaultBigKey(), TTL: prefix.TTL}
+		r := &Rule{Prefix: prefix.Prefix, Declared: true, Ignore: prefix.Ignore, AllowLiveState: prefix.AllowLiveState, Limits: v1alpha1.DefaultBigKey(), TTL: prefix.TTL}
 		if prefix.BigKey != nil {
 			r.Limits = *prefix.BigKey
 		}

@@ -13,8 +13,6 @@ import (
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
-const clusterSlots = 16384
-
 // Group is every master of one Redis, or the one replica that the settings name.
 type Group struct {
 	Nodes []*Node
@@ -49,13 +47,7 @@ func Connect(ctx context.Context, settings redisconn.Settings, tunes ...rediscon
 			node.Reader.Close()
 		}
 	})
-	err = g.Each(ctx, func(ctx context.Context, node *Node) error {
-		identity, info, err := node.identify(ctx)
-		if err == nil {
-			node.Identity, node.Info = identity, info
-		}
-		return err
-	})
+	err = g.Each(ctx, func(ctx context.Context, node *Node) error { return node.identify(ctx) })
 	if err != nil {
 		g.Close()
 		return nil, err
@@ -116,9 +108,8 @@ func (g *Group) Verify(ctx context.Context) error {
 		if node.slots == "" {
 			return nil
 		}
-		for span := range strings.FieldsSeq(node.slots) {
-			first, last, _ := strings.Cut(span, "-")
-			covered += max(number(last)-number(first), 0) + 1
+		for first, last := range node.slotRanges() {
+			covered += last - first + 1
 		}
 	}
 	if covered != clusterSlots {
@@ -128,17 +119,14 @@ func (g *Group) Verify(ctx context.Context) error {
 }
 
 func (n *Node) verify(ctx context.Context) error {
-	identity, info, err := n.identify(ctx)
-	switch {
-	case err != nil:
+	info, err := n.sameServer(ctx, n.Writer)
+	if err != nil {
 		return err
-	case identity.ID != n.ID:
-		return errors.New("it restarted during the scan")
-	case identity.Replica != n.Replica:
-		return errors.New("its role changed during the scan, in a failover")
-	case info["master_link_status"] == "down" || n.Info["master_link_status"] == "down":
+	}
+	if info["master_link_status"] == "down" || n.Info["master_link_status"] == "down" {
 		return errors.New("it is a replica that is cut off from its master, so its keys may be missing or stale")
 	}
+	n.Info = info
 	slots, err := n.ownSlots(ctx)
 	if err == nil && (slots != n.slots || strings.Contains(slots, "[")) {
 		return errors.New("its slots were moving during the scan; if no resharding is under way, run redis-cli --cluster check")

@@ -36,19 +36,22 @@ func (t *Top[T]) Get(id ID) (T, bool) {
 	return item, kept
 }
 
-// Offer builds and keeps an item if its score is among the highest.
-func (t *Top[T]) Offer(id ID, score Score, build func() T) {
+// Offer builds and keeps an item if its score is among the highest. It returns the item that made room, if any.
+func (t *Top[T]) Offer(id ID, score Score, build func() T) (displaced T) {
 	if _, kept := t.kept[id]; kept || t.limit <= 0 {
-		return
+		return displaced
 	}
 	if len(t.entries) == t.limit {
 		if score.Compare(t.entries[0].score) <= 0 {
-			return
+			return displaced
 		}
-		delete(t.kept, heap.Pop(&t.entries).(entry[T]).id)
+		lowest := heap.Pop(&t.entries).(entry[T])
+		delete(t.kept, lowest.id)
+		displaced = lowest.item
 	}
 	t.kept[id] = build()
 	heap.Push(&t.entries, entry[T]{id, score, t.kept[id]})
+	return displaced
 }
 
 // Items returns the kept items, highest score first.

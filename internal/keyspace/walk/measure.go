@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// How many elements MEMORY USAGE visits on a server that samples: unless told otherwise; for a key
-	// under maxSize, so that a small answer proves itself exact; and for a fair estimate of a huge key.
-	defaultSamples, provingSamples, estimateSamples = 5, 64, 1000
+	// How many elements MEMORY USAGE visits on a server that samples: for every key, so that a small answer
+	// proves itself exact; and for a fair estimate of a huge key.
+	surveySamples, estimateSamples = 64, 1000
 	// A sampled size above this is measured again, since it could distort a prefix's total.
 	suspectBytes = 1 << 20
 	// The most elements that one pipeline visits, unless a single key has more.
@@ -59,18 +59,22 @@ func (w *Walker) survey(ctx context.Context, keys []rule.Key) (time.Duration, er
 	return w.askAll(ctx, keys, questions...)
 }
 
-// suspect reports whether a key's memory leaves it open that the key is big.
+// suspect reports whether a key needs more than the survey.
 func (w *Walker) suspect(key *rule.Key) bool {
-	if key.Gone || !w.plans[key.Rule.Index].Size {
-		return false
-	}
-	return key.BytesErr != nil || key.Bytes >= w.plans[key.Rule.Index].floor || key.TooLarge() ||
-		key.Samples > 0 && (key.Rule.Limits.MaxSize > 0 || key.Bytes > suspectBytes)
+	plan := &w.plans[key.Rule.Index]
+	return !key.Gone && (w.mayBeBig(key) || w.mayHaveFieldTTLs(key) || plan.Protections || plan.Size && w.Node.UnknownModule)
+}
+
+// mayBeBig reports whether a key's memory leaves it open that the key is big.
+func (w *Walker) mayBeBig(key *rule.Key) bool {
+	plan := &w.plans[key.Rule.Index]
+	return plan.Size && (key.BytesErr != nil || key.Untrusted || key.Bytes >= plan.floor || key.TooLarge() ||
+		key.Samples > 0 && (key.Rule.Limits.MaxSize > 0 || key.Bytes > suspectBytes))
 }
 
 // examine asks what only suspects are asked.
 func (w *Walker) examine(ctx context.Context, keys []rule.Key) error {
-	for _, q := range []question{keyType, length} {
+	for _, q := range []question{w.keyType(), w.length()} {
 		if _, err := w.askAll(ctx, keys, q); err != nil {
 			return err
 		}
@@ -78,8 +82,10 @@ func (w *Walker) examine(ctx context.Context, keys []rule.Key) error {
 	if err := w.measureCloser(ctx, keys); err != nil {
 		return err
 	}
-	_, err := w.askAll(ctx, keys, groups)
-	return err
+	if _, err := w.askAll(ctx, keys, w.groups()); err != nil {
+		return err
+	}
+	return w.readFieldTTLs(ctx, keys)
 }
 
 // measureCloser sends the only commands whose cost grows with a key. It sends one short pipeline at a time

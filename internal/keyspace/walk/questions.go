@@ -9,27 +9,24 @@ import (
 )
 
 func (w *Walker) memory() question {
-	proving := func(key *rule.Key) bool { return !w.Node.ExactMemory && key.Rule.Limits.MaxSize > 0 }
+	var samples int64
+	if w.Node.Known && !w.Node.ExactMemory {
+		samples = surveySamples
+	}
 	return question{
 		name: "MEMORY USAGE",
 		ask: func(args []any, key *rule.Key) []any {
 			switch {
 			case !w.plans[key.Rule.Index].Size:
 				return args
-			case proving(key):
-				return append(args, "MEMORY", "USAGE", &key.Name, "SAMPLES", provingSamples)
+			case samples > 0:
+				return append(args, "MEMORY", "USAGE", &key.Name, "SAMPLES", surveySamples)
 			}
 			return append(args, "MEMORY", "USAGE", &key.Name)
 		},
 		answer: func(key *rule.Key, reply *redis.Cmd) {
-			switch {
-			case w.Node.ExactMemory:
-				setMemory(key, reply, 0)
-			case proving(key):
-				setMemory(key, reply, provingSamples)
-			default:
-				setMemory(key, reply, defaultSamples)
-			}
+			setMemory(key, reply, samples)
+			key.Untrusted = !w.Node.Known
 		},
 		refuse: func(key *rule.Key, err error) { key.BytesErr = err },
 	}
@@ -72,31 +69,36 @@ func (w *Walker) frequency() question {
 	}
 }
 
-var keyType = question{
-	name: "TYPE",
-	ask:  func(args []any, key *rule.Key) []any { return when(args, key.Type == "", key, "TYPE") },
-	answer: func(key *rule.Key, reply *redis.Cmd) {
-		key.Type, _ = reply.Text()
-		key.Gone = key.Type == "none"
-		if rule.LengthCommand(key.Type) == "" {
-			key.Samples = 0 // Nothing better than the module's own figure can be had.
-		}
-	},
-	refuse: func(key *rule.Key, err error) { key.LengthErr = err },
+func (w *Walker) keyType() question {
+	return question{
+		name: "TYPE",
+		ask:  func(args []any, key *rule.Key) []any { return when(args, key.Type == "", key, "TYPE") },
+		answer: func(key *rule.Key, reply *redis.Cmd) {
+			key.Type, _ = reply.Text()
+			key.Gone = key.Type == "none"
+			if key.ModuleType() {
+				key.Samples = 0 // Nothing better than the module's own figure can be had.
+				key.Untrusted = key.Untrusted || w.Node.UnknownModule
+			}
+		},
+		refuse: func(key *rule.Key, err error) { key.LengthErr = err },
+	}
 }
 
 // length has no name, because its command depends on the type and each can be blocked alone.
-var length = question{
-	ask: func(args []any, key *rule.Key) []any {
-		command := rule.LengthCommand(key.Type)
-		return when(args, command != "", key, command)
-	},
-	answer: func(key *rule.Key, reply *redis.Cmd) {
-		if key.Length, _ = reply.Int64(); key.Elements() <= key.Samples {
-			key.Samples = 0
-		}
-	},
-	refuse: func(key *rule.Key, err error) { key.LengthErr = err },
+func (w *Walker) length() question {
+	return question{
+		ask: func(args []any, key *rule.Key) []any {
+			command := rule.LengthCommand(key.Type)
+			return when(args, command != "" && w.mayBeBig(key), key, command)
+		},
+		answer: func(key *rule.Key, reply *redis.Cmd) {
+			if key.Length, _ = reply.Int64(); key.Elements() <= key.Samples {
+				key.Samples = 0
+			}
+		},
+		refuse: func(key *rule.Key, err error) { key.LengthErr = err },
+	}
 }
 
 // closerSamples returns how many elements a second MEMORY USAGE should visit, or 0 if none is needed.
@@ -124,16 +126,19 @@ var closerMemory = question{
 	refuse: func(key *rule.Key, err error) { key.BytesErr = err },
 }
 
-var groups = question{
-	name: "XINFO GROUPS",
-	ask: func(args []any, key *rule.Key) []any {
-		return when(args, key.Type == rule.Stream && key.Rule.Unlinks() && key.Big(), key, "XINFO", "GROUPS")
-	},
-	answer: func(key *rule.Key, reply *redis.Cmd) {
-		groups, _ := reply.Slice()
-		key.Groups = int64(len(groups))
-	},
-	refuse: func(key *rule.Key, err error) { key.GroupsErr = err },
+func (w *Walker) groups() question {
+	return question{
+		name: "XINFO GROUPS",
+		ask: func(args []any, key *rule.Key) []any {
+			mayChange := w.plans[key.Rule.Index].Protections || key.Rule.Unlinks() && key.Big()
+			return when(args, key.Type == rule.Stream && mayChange, key, "XINFO", "GROUPS")
+		},
+		answer: func(key *rule.Key, reply *redis.Cmd) {
+			groups, _ := reply.Slice()
+			key.Groups = int64(len(groups))
+		},
+		refuse: func(key *rule.Key, err error) { key.GroupsErr = err },
+	}
 }
 
 // when appends a command whose last argument is the key, if it is needed. A pointer to the name, unlike

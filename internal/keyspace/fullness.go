@@ -1,0 +1,103 @@
+package keyspace
+
+import (
+	"context"
+	"time"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace/headroom"
+	"cacheguard.dev/cacheguard/internal/keyspace/pace"
+	"cacheguard.dev/cacheguard/internal/keyspace/rule"
+	"cacheguard.dev/cacheguard/internal/keyspace/server"
+)
+
+// Unlinked keys are freed in the background. The scan waits this long for that before it reads the memory.
+const freeingTime, freeingPoll = 2 * time.Second, 20 * time.Millisecond
+
+// fullness is what a scan knows of how near each server is to refusing writes.
+type fullness struct {
+	// evictable is kept for the servers that are nearly full and evict only keys with a TTL.
+	evictable map[*server.Node]*evictableKeys
+	findings  []v1alpha1.Finding
+	doubt     error
+}
+
+// evictableKeys sums the memory of the keys that have a TTL.
+type evictableKeys struct {
+	bytes int64
+	// missed is true if some key's memory or TTL was not read.
+	missed bool
+}
+
+func (e *evictableKeys) add(key *rule.Key) {
+	switch {
+	case key.ReadAt.IsZero() || key.BytesErr != nil || key.Untrusted:
+		e.missed = true
+	case key.TTL != rule.NoTTL:
+		e.bytes += key.Bytes
+	}
+}
+
+func (s *scan) planFullness() {
+	s.fullness.evictable = map[*server.Node]*evictableKeys{}
+	for _, node := range s.group.Nodes {
+		if s.Growth == nil && headroom.Read(node.Info, node.Settings.Database).NeedsEvictable() {
+			s.fullness.evictable[node] = &evictableKeys{}
+		}
+	}
+}
+
+// judgeFullness comes last, so that it counts what the scan has freed.
+func (s *scan) judgeFullness(ctx context.Context) error {
+	for _, node := range s.group.Nodes {
+		if node.InfoErr != nil {
+			s.fullness.doubt = node.InfoErr
+			continue
+		}
+		if err := s.refreshInfo(ctx, node); err != nil {
+			return node.Explain(ctx, err)
+		}
+		var seen headroom.Evictable
+		if e := s.fullness.evictable[node]; e != nil {
+			seen = headroom.Evictable{Bytes: e.bytes, Complete: !e.missed}
+		}
+		message, doubt := headroom.Read(node.Info, node.Settings.Database).Judge(seen)
+		if doubt != nil {
+			s.fullness.doubt = doubt
+		}
+		if message != "" {
+			s.fullness.findings = append(s.fullness.findings, v1alpha1.Finding{
+				Kind: v1alpha1.KindMemoryFull, Node: node.Address, Outcome: v1alpha1.OutcomeReported, Message: message,
+			})
+		}
+	}
+	return nil
+}
+
+// refreshInfo reads INFO again if the scan has unlinked keys since it was last read.
+func (s *scan) refreshInfo(ctx context.Context, node *server.Node) error {
+	if s.changes.total().Unlinked == 0 {
+		return nil
+	}
+	for deadline := time.Now().Add(freeingTime); ; {
+		reply, err := node.Reader.Info(ctx).Result()
+		if err != nil {
+			return err
+		}
+		node.Info = server.ParseInfo(reply)
+		if node.Info.Int("lazyfree_pending_objects") == 0 || node.Info.Int("maxmemory") == 0 || time.Now().After(deadline) {
+			return nil
+		}
+		if err := pace.Sleep(ctx, freeingPoll); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *fullness) check() v1alpha1.Check {
+	check := newCheck(v1alpha1.CheckMemory, int64(len(f.findings)), "full server", sentence("Whether memory is full could not be checked", f.doubt))
+	if len(f.findings) > 0 {
+		check.Message += " At " + f.findings[0].Node + ", " + f.findings[0].Message + "."
+	}
+	return check
+}

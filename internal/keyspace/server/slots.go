@@ -1,0 +1,52 @@
+package server
+
+import (
+	"iter"
+	"strings"
+)
+
+const clusterSlots = 16384
+
+// Owner returns the node that holds a key of the given name, if there is one.
+func (g *Group) Owner(name string) *Node {
+	if len(g.Nodes) > 1 {
+		slot := slotOf(name)
+		for _, node := range g.Nodes {
+			for first, last := range node.slotRanges() {
+				if first <= slot && slot <= last {
+					return node
+				}
+			}
+		}
+	}
+	// If no node serves the slot, this one's reply will say so.
+	return g.Nodes[0]
+}
+
+// slotRanges yields the first and the last slot of each range that the node serves.
+func (n *Node) slotRanges() iter.Seq2[int64, int64] {
+	return func(yield func(int64, int64) bool) {
+		for span := range strings.FieldsSeq(n.slots) {
+			first, last, _ := strings.Cut(span, "-")
+			if !yield(number(first), max(number(first), number(last))) {
+				return
+			}
+		}
+	}
+}
+
+// slotOf follows the Cluster specification: CRC-16/XMODEM of the name, or of its first {tag} if that is not empty.
+func slotOf(name string) int64 {
+	_, afterBrace, _ := strings.Cut(name, "{")
+	if tag, _, closed := strings.Cut(afterBrace, "}"); closed && tag != "" {
+		name = tag
+	}
+	var crc uint16
+	for _, b := range []byte(name) {
+		crc ^= uint16(b) << 8
+		for range 8 {
+			crc = crc<<1 ^ crc>>15*0x1021
+		}
+	}
+	return int64(crc % clusterSlots)
+}

@@ -1,0 +1,58 @@
+package keyspace
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace/rule"
+)
+
+// offenders follows the distinct keys that break one limit of one rule, across the scans of an hour. Without it, a
+// mistyped limit would take a few keys in every scan.
+type offenders struct {
+	// earlier is what other scans changed, and changed what this one adds.
+	earlier, changed v1alpha1.OffenderEntry
+	// repeats counts the earlier keys that break the limit again.
+	repeats int64
+	// unlimited is true if the rule may change all its keys, so that nothing need be stored.
+	unlimited bool
+}
+
+func (s *scan) newOffenders(id string, percent int32) *offenders {
+	return &offenders{earlier: s.Ledger.OffendersOf(id, s.started), changed: v1alpha1.OffenderEntry{Rule: id}, unlimited: percent >= 100}
+}
+
+// see notes a key that breaks the limit now.
+func (o *offenders) see(name string) {
+	if o.isRepeat(name) {
+		o.repeats++
+	}
+}
+
+// add notes a key that was changed, or may have been.
+func (o *offenders) add(name string) {
+	if o.isRepeat(name) {
+		return
+	}
+	o.changed.Keys++
+	if len(o.changed.Names) < v1alpha1.MaxOffenderNames {
+		o.changed.Names = append(o.changed.Names, nameChecksum(name))
+	}
+}
+
+// share adds the hour's earlier offenders to a scan's own counts.
+func (o *offenders) share(offenders, keys int64) rule.Share {
+	others := max(o.earlier.Keys-o.repeats, 0)
+	return rule.Share{Offenders: offenders + others, Keys: keys + others}
+}
+
+func (o *offenders) isRepeat(name string) bool {
+	return len(o.earlier.Names) > 0 && slices.Contains(o.earlier.Names, nameChecksum(name))
+}
+
+func nameChecksum(name string) int32 {
+	sum := sha256.Sum256([]byte(name))
+	return int32(binary.BigEndian.Uint32(sum[:]) >> 1)
+}

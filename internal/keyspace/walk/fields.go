@@ -1,0 +1,114 @@
+package walk
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+
+	"cacheguard.dev/cacheguard/internal/keyspace/rule"
+	"cacheguard.dev/cacheguard/internal/keyspace/server"
+)
+
+const (
+	// One round trip lists about this many fields, of each of this many hashes.
+	fieldsInPage, hashesInPipeline = 100, 10
+	// A hash is read no further than this, which is about a million fields.
+	maxFieldPages = 10_000
+)
+
+var errManyFields = errors.New("a hash has too many fields with TTLs to tell whether all have one")
+
+// hashCursor is a hash whose fields are being read.
+type hashCursor struct {
+	key    *rule.Key
+	cursor uint64
+	pages  int
+}
+
+// done reports whether enough has been read: all the fields, or one that never expires.
+func (h *hashCursor) done() bool {
+	return h.cursor == 0 || h.key.FieldsWithoutTTL || h.key.Gone || h.key.TTLErr != nil
+}
+
+func (w *Walker) mayHaveFieldTTLs(key *rule.Key) bool {
+	return w.plans[key.Rule.Index].fieldTTLs && key.Rule.TTL != nil && key.TTL == rule.NoTTL
+}
+
+// readFieldTTLs finds out whether the hashes that have no TTL of their own expire field by field.
+func (w *Walker) readFieldTTLs(ctx context.Context, keys []rule.Key) error {
+	var hashes []*hashCursor
+	for i := range keys {
+		switch key := &keys[i]; {
+		case key.Gone || !w.mayHaveFieldTTLs(key):
+		case key.Type == "":
+			key.TTLErr = key.LengthErr // It may be a hash.
+		case key.Type == rule.Hash:
+			hashes = append(hashes, &hashCursor{key: key})
+		}
+	}
+	for batch := range slices.Chunk(hashes, hashesInPipeline) {
+		for len(batch) > 0 {
+			if err := w.readFieldPage(ctx, batch); err != nil {
+				return err
+			}
+			batch = slices.DeleteFunc(batch, (*hashCursor).done)
+		}
+	}
+	return nil
+}
+
+// readFieldPage lists the next fields of each hash, without their values, and reads their TTLs.
+func (w *Walker) readFieldPage(ctx context.Context, hashes []*hashCursor) error {
+	var listings, readings []redis.Cmder
+	for _, h := range hashes {
+		listings = append(listings, redis.NewScanCmd(ctx, nil, "HSCAN", h.key.Name, h.cursor, "COUNT", fieldsInPage, "NOVALUES"))
+	}
+	if _, err := w.Node.Read(ctx, listings); err != nil {
+		return err
+	}
+	var read []*rule.Key
+	for i, h := range hashes {
+		fields, next, err := listings[i].(*redis.ScanCmd).Result()
+		noteFieldError(h.key, "HSCAN", err)
+		h.cursor, h.pages = next, h.pages+1
+		if h.pages == maxFieldPages && next != 0 {
+			h.key.TTLErr = errManyFields
+		}
+		if len(fields) > 0 {
+			args := []any{"HTTL", h.key.Name, "FIELDS", len(fields)}
+			for _, field := range fields {
+				args = append(args, field)
+			}
+			readings, read = append(readings, redis.NewIntSliceCmd(ctx, args...)), append(read, h.key)
+		}
+	}
+	if _, err := w.Node.Read(ctx, readings); err != nil {
+		return err
+	}
+	for i, key := range read {
+		ttls, err := readings[i].(*redis.IntSliceCmd).Result()
+		noteFieldError(key, "HTTL", err)
+		for _, ttl := range ttls {
+			// -2 is a field that has expired since it was listed.
+			key.FieldsWithoutTTL = key.FieldsWithoutTTL || ttl == -1
+			key.FieldsWithTTL = key.FieldsWithTTL || ttl != -1
+		}
+	}
+	for _, h := range hashes {
+		if h.done() && h.key.TTLErr == nil && !h.key.FieldsWithTTL && !h.key.FieldsWithoutTTL {
+			h.key.Gone = true // No field is left.
+		}
+	}
+	return nil
+}
+
+func noteFieldError(key *rule.Key, command string, err error) {
+	switch {
+	case redis.HasErrorPrefix(err, "WRONGTYPE"):
+		key.Gone = true
+	case err != nil:
+		key.TTLErr = server.Refusal(command, err)
+	}
+}
