@@ -77,6 +77,7 @@ var _ = DescribeTable("A name is recognised", func(expected verdict, keyType, na
 	Entry(nil, spared("Laravel"), "string", "shop_database_shop_cache:framework/schedule-5f3a"),
 	Entry(nil, labelled("Laravel"), "string", "shop_database_shop_cache_:product:1001"),
 
+	Entry(nil, spared("CacheGuard"), "string", "product:lease:{product:1001}"),
 	Entry(nil, spared("Redisson"), "list", "redisson_lock_queue:{orders}"),
 	Entry(nil, spared("Redisson"), "zset", "redisson_lock_timeout:{orders}"),
 	Entry(nil, labelled("Spring"), "hash", "spring:session:sessions:5f3a"),

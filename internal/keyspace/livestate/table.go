@@ -51,7 +51,7 @@ var table = []entry{
 	{"CacheGuard", failures, "stream", "<ns>queue:(stream|delay):{*}:dead", ""},
 	{"CacheGuard", bookkeeping, anyType, "<ns>queue:(stream|delay):{*}:*", ""},
 	{"CacheGuard", fence, "string", "lock:{*}:fence", ""},
-	{"CacheGuard", lock, "string", "lock:{*}", ""},
+	{"CacheGuard", lock, "string", "(lock|*lease):{*}", ""},
 
 	{"RQ", queue, "list", "<ns>rq:queue:*", ""},
 	{"RQ", schedule, "zset", "<ns>rq:(scheduled|deferred|scheduler):*", ""},
