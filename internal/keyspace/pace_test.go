@@ -49,24 +49,23 @@ var _ = Describe("Pacing", func() {
 		defer group.Close()
 		node := group.Nodes[0]
 		Expect(node.Prepare(ctx, &keyspace.Pacers{}, 0.9)).To(Succeed())
-		// charge returns what a command was charged, as a part of all that the server did meanwhile.
-		charge := func(first func(), command ...any) float64 {
-			before := cpu(r)
-			first()
+		charge := func(command ...any) time.Duration {
 			cost, err := node.Read(ctx, []redis.Cmder{redis.NewCmd(ctx, command...)})
 			Expect(err).NotTo(HaveOccurred())
-			return float64(cost) / float64(cpu(r)-before)
+			return cost
 		}
 
+		before := cpu(r)
+		own := charge("EVAL", work, 0)
+		script := cpu(r) - before
+		Expect(own).To(BeNumerically(">", script*8/10))
+
+		By("leaving out another client's script that it waits for")
 		other, err := net.Dial("tcp", r.Addr)
 		Expect(err).NotTo(HaveOccurred())
 		defer other.Close()
-		occupy := func() {
-			_, err := fmt.Fprintf(other, "EVAL %q 0\r\n", work)
-			Expect(err).NotTo(HaveOccurred())
-			time.Sleep(5 * time.Millisecond) // Lets the server start on it.
-		}
-		Expect(charge(occupy, "PTTL", "key")).To(BeNumerically("<", 0.2), "behind another client's script")
-		Expect(charge(func() {}, "EVAL", work, 0)).To(BeNumerically(">", 0.8), "its own script")
+		Expect(fmt.Fprintf(other, "EVAL %q 0\r\n", work)).Error().NotTo(HaveOccurred())
+		time.Sleep(5 * time.Millisecond) // Lets the server start on it.
+		Expect(charge("PTTL", "key")).To(BeNumerically("<", script/5))
 	}, everyFlavor())
 })

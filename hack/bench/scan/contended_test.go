@@ -27,7 +27,7 @@ const (
 // BenchmarkScanBesideBigKey compares a paced scan of an idle server with one beside a client that keeps
 // reading a big hash.
 func BenchmarkScanBesideBigKey(b *testing.B) {
-	k, c := startKeyspace(b, mixed(fullSize/2)), newCLI(b)
+	k, c := startKeyspace(b, mixed(fullSize/4)), newCLI(b)
 	r := k.masters[0]
 	fixture.Check(b, r.Client.Eval(ctx, `for i = 1, ARGV[1] do redis.call('HSET', 'big', 'field-' .. i, i) end return 1`, nil, bigHashFields).Err())
 	k.keys++
