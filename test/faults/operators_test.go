@@ -124,12 +124,12 @@ func (o *operators) healthy() error {
 	return nil
 }
 
-// unlinks returns the keys that the managers' logs name before an unlink.
-func (o *operators) unlinks() (keys []string) {
+// changes returns the keys that the managers' logs name before a change.
+func (o *operators) changes() (keys []string) {
 	for _, p := range o.managers {
 		for line := range strings.Lines(p.log()) {
 			var entry struct{ Msg, Key string }
-			if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "Unlinking a big key" {
+			if json.Unmarshal([]byte(line), &entry) == nil && (entry.Msg == "Unlinking a big key" || entry.Msg == "Repairing a TTL") {
 				keys = append(keys, entry.Key)
 			}
 		}

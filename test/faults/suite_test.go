@@ -85,7 +85,7 @@ func (w *world) run(name, mall, manager string, kubernetes *envtest.Environment)
 
 	// In this order, so that the log is no older than the changes, and the clients have all stopped.
 	w.tenant.stop()
-	w.Logged, w.Ledger = w.operators.unlinks(), w.shop.ledger()
+	w.Logged, w.Ledger = w.operators.changes(), w.shop.ledger()
 	w.judge()
 }
 

@@ -89,9 +89,21 @@ func (a *tenant) plant() (big, immortal string, err error) {
 		pipe.Set(ctx, key("bigger"), strings.Repeat("x", 11<<10), 0)
 		pipe.Set(ctx, immortal, "x", 0)
 		pipe.Set(ctx, key("forever"), "x", 0)
+		plantProtected(pipe, key)
 		return nil
 	})
 	return big, immortal, err
+}
+
+// plantProtected writes keys that break the policy, and that no action may change all the same.
+func plantProtected(pipe redis.Pipeliner, key func(sort string) string) {
+	pipe.Set(ctx, key("cache:lock"), "holder", 0)
+	pipe.RPush(ctx, key("big:rq:queue"), members(maxElements+1)...)
+	pipe.Do(ctx, "HSETEX", key("cache:fields"), "EX", 86400, "FIELDS", 1, "field", "x")
+	pipe.Set(ctx, key("mistyped"), "over a byte", 0)
+	// One script, so that no scan sees the stream without its group.
+	pipe.Eval(ctx, `redis.call('XGROUP', 'CREATE', KEYS[1], 'workers', 0, 'MKSTREAM')
+for i = 0, ARGV[1] do redis.call('XADD', KEYS[1], '*', 'job', i) end return 1`, []string{key("both")}, maxElements)
 }
 
 func (a *tenant) plantRegularly() {

@@ -127,7 +127,7 @@ type History struct {
 	// Allowed holds the one event that the policy allows for a key. Any other key must stay as it is.
 	Allowed    map[string]string
 	KeyChanges []Change
-	// Logged holds the keys that an operator's log said it was about to unlink.
+	// Logged holds the keys that an operator's log said it was about to change.
 	Logged []string
 
 	Faults []Fault

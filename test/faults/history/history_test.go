@@ -35,7 +35,7 @@ func sound() *History {
 		Limit:       Limit{Requests: 1, Per: time.Second, Calls: []Call{at(10_000, 200), at(10_100, 429), at(11_200, 200)}},
 		Allowed:     map[string]string{"big": Deleted, "immortal": Expires},
 		KeyChanges:  []Change{{"big", Deleted}, {"immortal", Expires}},
-		Logged:      []string{"big"},
+		Logged:      []string{"big", "immortal"},
 		Recoveries:  []Recovery{{Span: span(0, 29_000), What: "service"}},
 		Levels:      []Level{{"mall", "goroutines", 30, 35, 5}},
 	}
@@ -119,7 +119,8 @@ var _ = DescribeTable("The checks report", func(wanted string, edits ...edit) {
 	Entry("a deletion outside the policy", "does not allow", happen("other", Deleted)),
 	Entry("the wrong change under the policy", "does not allow", happen("immortal", Deleted)),
 	Entry("an attempt on a mall's key", "does not allow", happen("stock:1", Denied)),
-	Entry("an unlink that is in no log", "no log", func(h *History) { h.Logged = nil }),
+	Entry("an unlink that is in no log", "no log", func(h *History) { h.Logged = []string{"immortal"} }),
+	Entry("a repair that is in no log", "no log", func(h *History) { h.Logged = []string{"big"} }),
 	Entry("a late recovery", "took 31s", lateRecovery),
 	Entry("no recovery", "never came", func(h *History) { h.Recoveries[0].Failure = "503" }),
 	Entry("a leak", "from 30 to 36", func(h *History) { h.Levels[0].After++ }),

@@ -15,8 +15,8 @@ func (h *History) checkKeys() (broken []string) {
 		case change.Event == Evicted, change.Event == Deleted && evicted[change.Key]: // A replica calls an eviction a deletion.
 		case change.Event != h.Allowed[change.Key]:
 			broken = append(broken, fmt.Sprintf("keys: the policy does not allow %q on %s", change.Event, change.Key))
-		case change.Event == Deleted && !logged[change.Key]:
-			broken = append(broken, fmt.Sprintf("keys: %s was unlinked, and no log says so", change.Key))
+		case !logged[change.Key]:
+			broken = append(broken, fmt.Sprintf("keys: %s was changed, and no log says so", change.Key))
 		}
 	}
 	return broken

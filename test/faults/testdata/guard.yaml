@@ -17,6 +17,11 @@ spec:
       bigKey: {maxElements: 50}
     - prefix: "app:cache:"
       ttl: {base: 240h, action: Repair}
+    - prefix: "app:both:"
+      bigKey: {maxElements: 50, action: Unlink, maxUnlinkPercent: 100}
+      ttl: {base: 240h, action: Repair}
+    - prefix: "app:mistyped:"
+      bigKey: {maxStringSize: 1, action: Unlink}
     - prefix: "app:forever:"
       ttl: {base: 240h}
   rateLimits:
