@@ -70,6 +70,14 @@ var _ = Describe("A scan's account of itself", func() {
 		Expect([]int64{dry.WouldUnlink, dry.WouldRepair, done.Unlinked, done.Repaired}).To(Equal([]int64{2, 3, 2, 3}))
 	})
 
+	It("gives a dry run what the hour's changes have left of the budget", func() {
+		const two = "scan: {maxUnlinksPerHour: 2}"
+		fill(server, "page:first:", 1, 2<<20)
+		Expect(enforceAt(server.Addr, readmePolicy, two).report().Unlinked).To(BeEquivalentTo(1))
+		fill(server, "page:more:", 3, 2<<20)
+		Expect(dryRunAt(server.Addr, readmePolicy, two).report().WouldUnlink).To(BeEquivalentTo(1))
+	})
+
 	It("logs every changed key, with its database and what it was, so that no two look alike", func() {
 		const token = "9f86d081884c7d659a2feaa0c55ad015"
 		fill(server, "page:/products/electronics/100", 3, 2<<20)

@@ -73,21 +73,22 @@ func (f *scanFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // The first signal ends the scan with a report; a second ends the program.
 	bar := newProgress(os.Stderr)
 	options := keyspace.Options{AllTTLs: f.allTTLs || f.file == "" && !cmd.Flags().Changed("all-ttls"), OnProgress: bar.show}
-	if f.enforce {
-		account, err := openBudget(cmd.Context(), settings)
+	if f.file != "" {
+		closeBudget, err := f.useBudget(ctx, settings, &options)
 		if err != nil {
 			scan := phrase.Describe(settings.URL(), keyspace.NotStarted(guard.Spec, err), true)
 			return errors.Join(withHint(err), f.print(scan, err))
 		}
-		defer account.Close()
-		options.Ledger, options.SaveLedger = account.Ledger, account.Save
+		defer closeBudget()
+	}
+	if f.enforce {
 		options.Logger = slog.New(slog.NewTextHandler(bar, nil))
 	}
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // The first signal ends the scan with a report; a second ends the program.
 	result, scanErr := keyspace.Scan(ctx, settings, guard.Spec, options)
 	bar.clear()
 
@@ -131,9 +132,9 @@ func (f *scanFlags) guard() (*v1alpha1.CacheGuard, error) {
 	return guard, nil
 }
 
-// openBudget locks the hourly budget under every name of the servers: an id changes with a restart or a
-// failover, and an address with the route, but seldom both at once.
-func openBudget(ctx context.Context, settings redisconn.Settings) (*budget.Account, error) {
+// useBudget gives a scan the hourly budget, and with --enforce locks it. It is kept under every name of the servers:
+// an id changes with a restart or a failover, and an address with the route, but seldom both at once.
+func (f *scanFlags) useBudget(ctx context.Context, settings redisconn.Settings, options *keyspace.Options) (closeBudget func(), err error) {
 	servers, err := keyspace.Probe(ctx, settings)
 	if err != nil {
 		return nil, err
@@ -145,11 +146,16 @@ func openBudget(ctx context.Context, settings redisconn.Settings) (*budget.Accou
 	for _, addr := range settings.Addresses {
 		names = append(names, addr+"/"+settings.MasterName)
 	}
+	if !f.enforce {
+		options.Ledger = budget.Peek(names)
+		return func() {}, nil
+	}
 	account, err := budget.Open(names)
 	if err != nil {
 		return nil, fmt.Errorf("nothing was changed: %w", err)
 	}
-	return account, nil
+	options.Ledger, options.SaveLedger = account.Ledger, account.Save
+	return func() { account.Close() }, nil
 }
 
 func (f *scanFlags) print(scan phrase.Scan, scanErr error) error {

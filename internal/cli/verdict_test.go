@@ -39,6 +39,17 @@ var _ = Describe("A verdict", func() {
 		Expect(done.Status).To(Equal(2))
 	}, Entry(nil, "Auto"), Entry(nil, "HOTKEYS"), Entry(nil, "LFU"), Entry(nil, "Monitor"))
 
+	It("does not name a hot key of another database", func() {
+		server := startRedis()
+		fill(server, "theirs:", 1, 10)
+		fill(server, "ours:", 1, 10)
+		send(server, "MOVE", "ours:1", 1)
+		keepReading(server, "GET", "theirs:1")
+		manifest := write(guardFor(server.Addr, "hotKeys: {window: 1s, maxRequestsPerSecond: 1}"))
+		Expect(cacheguard("scan", "-f", manifest, "--redis", server.URL()+"/1")).To(And(HaveField("Status", 0), HaveField("Stdout", Not(ContainSubstring("theirs")))))
+		Expect(cacheguard("scan", "-f", manifest).findings(v1alpha1.KindHotKey)).To(ConsistOf(HaveField("Key", "theirs:1")))
+	})
+
 	DescribeTable("finds a long list whose first nodes are nearly empty", func(flavor fixture.Flavor, sparse, dense int) {
 		server := startFlavor(flavor)
 		sendEach(server, sparse, "'RPUSH', 'feed', i % 2000 == 0 and 2 or 1")

@@ -39,6 +39,9 @@ func (s *scan) sampleTraffic(ctx context.Context) error {
 	s.begin(PhaseSampling, 0)
 	return s.group.Each(ctx, func(ctx context.Context, node *server.Node) error {
 		sample, err := hot.Take(ctx, node, *s.spec.HotKeys)
+		if err == nil && sample.Source == v1alpha1.HotKeySourceHotkeys && otherDatabases([]*server.Node{node}) != "" {
+			sample.Keys, err = s.inOwnDatabase(ctx, sample.Keys)
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.hot.sources[node], s.hot.doubt[node] = sample.Source, sample.Doubt
@@ -50,6 +53,19 @@ func (s *scan) sampleTraffic(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+// inOwnDatabase drops the keys that the scanned database does not hold. HOTKEYS lists those of every database.
+func (s *scan) inOwnDatabase(ctx context.Context, keys []hot.Key) ([]hot.Key, error) {
+	var names []string
+	for _, key := range keys {
+		names = append(names, key.Name)
+	}
+	types, err := s.typesOf(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(keys, func(key hot.Key) bool { return types[key.Name].Val() == "none" }), nil
 }
 
 func (s *scan) judgeFrequency(node *server.Node, key *rule.Key) {

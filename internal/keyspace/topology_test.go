@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -57,6 +58,24 @@ var _ = Describe("A Cluster", Ordered, func() {
 			Expect(findings(result, v1alpha1.KindBigKey)).To(ContainElement(HaveField("Node", master.Addr)))
 			Expect(do(master, "DBSIZE")).To(BeZero())
 			Expect(do(master, "ACL", "LOG")).To(BeEmpty())
+		}
+	})
+
+	It("has a queue recognised by a key on another master, whatever its name", func() {
+		var queues []string
+		for i := range 10 {
+			for _, shape := range []string{"big:%d", "big:{u%d}x", "big:%d}b", "big:%d{}b", "big:{%d", "big:\xff%d"} {
+				queue := fmt.Sprintf(shape, i)
+				queues = append(queues, queue)
+				Expect(cluster.Client.RPush(ctx, queue, slices.Repeat([]any{"job"}, 101)...).Err()).To(Succeed())
+				Expect(cluster.Client.SAdd(ctx, "_kombu.binding."+queue, queue).Err()).To(Succeed())
+			}
+		}
+		result := scanWith(settings, policy(unlinkBig), keyspace.Options{})
+		Expect([]int64{result.Unlinked, result.Remaining}).To(Equal([]int64{4, int64(len(queues))}))
+		Expect(result.Findings).To(ContainElement(HaveField("Client", "Celery")))
+		for _, master := range cluster.Masters {
+			do(master, "FLUSHALL")
 		}
 	})
 

@@ -40,13 +40,34 @@ func Open(names []string) (*Account, error) {
 		return nil, fmt.Errorf("the hourly budget needs a folder: %w; set XDG_STATE_HOME to one that lasts", err)
 	}
 	a := &Account{}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		sum := sha256.Sum256([]byte(name))
-		if err := a.add(filepath.Join(dir, fmt.Sprintf("%x.json", sum[:12]))); err != nil {
+	for _, path := range pathsOf(dir, names) {
+		if err := a.add(path); err != nil {
 			return nil, errors.Join(err, a.Close())
 		}
 	}
 	return a, nil
+}
+
+// Peek returns the ledger that Open would, for a dry run. It locks and writes nothing, and passes over what it cannot read.
+func Peek(names []string) (ledger v1alpha1.Ledger) {
+	dir, err := stateDir()
+	if err != nil {
+		return ledger
+	}
+	for _, path := range pathsOf(dir, names) {
+		if stored, err := read(path); err == nil {
+			ledger = merge(ledger, stored, time.Now())
+		}
+	}
+	return ledger
+}
+
+func pathsOf(dir string, names []string) (paths []string) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		sum := sha256.Sum256([]byte(name))
+		paths = append(paths, filepath.Join(dir, fmt.Sprintf("%x.json", sum[:12])))
+	}
+	return paths
 }
 
 func stateDir() (string, error) {
@@ -65,27 +86,39 @@ func (a *Account) add(path string) error {
 		return errors.New("another scan with --enforce is running against this Redis: wait for it to end")
 	}
 	a.paths, a.locks = append(a.paths, path), append(a.locks, lock)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	var stored v1alpha1.Ledger
-	if err == nil {
-		err = json.Unmarshal(text, &stored)
-	}
+	stored, err := read(path)
 	if err != nil {
-		return fmt.Errorf("reading the hourly budget in %s: %w; deleting that file refills the budget", path, err)
+		return err
 	}
 	now := time.Now()
-	current := stored.At(now)
-	offenders := moreOffenders(a.Ledger, current, now)
-	a.Ledger = larger(a.Ledger, current, now)
-	a.Ledger.Offenders = offenders
-	if reflect.DeepEqual(current, stored) {
-		return nil
-	}
+	a.Ledger = merge(a.Ledger, stored, now)
 	// An entry that was dated in the future counts for an hour from now, and must not start again with each run.
-	return save(path, current)
+	if current := stored.At(now); !reflect.DeepEqual(current, stored) {
+		return save(path, current)
+	}
+	return nil
+}
+
+func read(path string) (ledger v1alpha1.Ledger, err error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return ledger, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &ledger)
+	}
+	if err != nil {
+		return ledger, fmt.Errorf("reading the hourly budget in %s: %w; deleting that file refills the budget", path, err)
+	}
+	return ledger, nil
+}
+
+// merge joins the ledgers that one Redis has under two names.
+func merge(a, b v1alpha1.Ledger, now time.Time) v1alpha1.Ledger {
+	b = b.At(now)
+	merged := larger(a, b, now)
+	merged.Offenders = moreOffenders(a, b, now)
+	return merged
 }
 
 // moreOffenders returns, for each rule, the offenders of the ledger that has more of them.
