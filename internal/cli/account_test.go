@@ -95,7 +95,7 @@ var _ = Describe("A scan's account of itself", func() {
 		for _, match := range regexp.MustCompile(`key=(page:9f86d0\*\S+) database=3 .* ttl=none newTTL=[56]m`).FindAllStringSubmatch(done.Stderr, -1) {
 			names[match[1]] = true
 		}
-		Expect(len(names)).To(Equal(9000))
+		Expect(names).To(HaveLen(9000))
 		Expect(done.Stdout + done.Stderr).NotTo(ContainSubstring(token[:7]))
 	})
 

@@ -90,6 +90,6 @@ func beFinding(key string, outcome v1alpha1.Outcome, words ...string) OmegaMatch
 	return And(HaveField("Key", key), HaveField("Outcome", outcome), HaveField("Message", containAll(words...)))
 }
 
-func beCheck(result v1alpha1.CheckResult, words ...string) OmegaMatcher {
-	return And(HaveField("Result", result), HaveField("Message", containAll(words...)))
+func beUnknown(words ...string) OmegaMatcher {
+	return And(HaveField("Result", v1alpha1.CheckUnknown), HaveField("Message", containAll(words...)))
 }

@@ -90,7 +90,7 @@ var _ = DescribeTable("A hash that expires field by field", func(flavor fixture.
 	send(server, "DEL", "page:mixed")
 	Expect(enforceAt(server.Addr, readmePolicy).Status).To(BeZero())
 	send(server, "ACL", "SETUSER", "default", "-hscan")
-	Expect(enforceAt(server.Addr, readmePolicy).check(v1alpha1.CheckTTLs)).To(beCheck(v1alpha1.CheckUnknown, "HSCAN was refused"))
+	Expect(enforceAt(server.Addr, readmePolicy).check(v1alpha1.CheckTTLs)).To(beUnknown("HSCAN was refused"))
 	Expect(send(server, "TTL", "page:few")).To(BeEquivalentTo(-1))
 },
 	Entry("is no finding on Redis 7.4", fixture.Redis7), Entry("is no finding on Redis 8", fixture.Redis8), Entry("is no finding on Valkey", fixture.Valkey))

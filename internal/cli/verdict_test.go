@@ -35,7 +35,7 @@ var _ = Describe("A verdict", func() {
 		fill(master, "page:", 1, 10)
 		replica := master.StartReplica(fixture.RedisConfig{Args: []string{"--maxmemory-policy", "allkeys-lfu"}})
 		done := dryRunAt(replica.Addr, "hotKeys: {window: 1s, maxFrequency: 100, source: "+source+"}")
-		Expect(done.check(v1alpha1.CheckHotKeys)).To(beCheck(v1alpha1.CheckUnknown, "scan the master"))
+		Expect(done.check(v1alpha1.CheckHotKeys)).To(beUnknown("scan the master"))
 		Expect(done.Status).To(Equal(2))
 	}, Entry(nil, "Auto"), Entry(nil, "HOTKEYS"), Entry(nil, "LFU"), Entry(nil, "Monitor"))
 
@@ -72,10 +72,10 @@ var _ = Describe("A verdict", func() {
 		server := startRedis()
 		sendEach(server, 100, "'VADD', 'page:vectors', 'VALUES', 2, i, 1, i")
 		Expect(audit(server)).To(And(HaveField("Status", 2), WithTransform(func(r run) v1alpha1.Check { return r.check(v1alpha1.CheckBigKeys) },
-			beCheck(v1alpha1.CheckUnknown, "maxSize alone"))))
+			beUnknown("maxSize alone"))))
 		const bySize = `prefixes: [{prefix: "page:", bigKey: {maxSize: 1Mi}}]`
 		Expect(dryRunAt(server.Addr, bySize).Status).To(BeZero())
-		Expect(dryRunAt(withInfoLine(server, "module:name=homemade,ver=1"), bySize).check(v1alpha1.CheckBigKeys)).To(beCheck(v1alpha1.CheckUnknown, "unknown module"))
+		Expect(dryRunAt(withInfoLine(server, "module:name=homemade,ver=1"), bySize).check(v1alpha1.CheckBigKeys)).To(beUnknown("unknown module"))
 	})
 
 	DescribeTable("on an unknown engine rests on lengths alone", func(line string) {
@@ -89,7 +89,7 @@ var _ = Describe("A verdict", func() {
 		done := enforceAt(hosted, `prefixes: [{prefix: "page:", bigKey: {maxSize: 1Mi, action: Unlink}}]`)
 		Expect(send(server, "EXISTS", "page:ranks")).To(BeEquivalentTo(1))
 		Expect(done.findings(v1alpha1.KindBigKey)).To(BeEmpty())
-		Expect(done.check(v1alpha1.CheckBigKeys)).To(beCheck(v1alpha1.CheckUnknown, "use maxElements"))
+		Expect(done.check(v1alpha1.CheckBigKeys)).To(beUnknown("use maxElements"))
 
 		done = enforceAt(hosted, `prefixes: [{prefix: "page:", bigKey: {maxElements: 1000, action: Unlink, maxUnlinkPercent: 100}}]`)
 		Expect(done).To(HaveField("Status", 0))
@@ -145,9 +145,9 @@ var _ = Describe("A verdict", func() {
 			fill(server, "kept:", 2000, 9000)
 			fill(server, "cached:", 2000, 9000, "EX", 3600)
 			limit("volatile-lru", 97)
-			Expect(dryRunAt(server.Addr, `prefixes: [{prefix: "cached:", ignore: true}]`).check(v1alpha1.CheckMemory)).To(beCheck(v1alpha1.CheckUnknown, "ignores"))
+			Expect(dryRunAt(server.Addr, `prefixes: [{prefix: "cached:", ignore: true}]`).check(v1alpha1.CheckMemory)).To(beUnknown("ignores"))
 			blind := audit(startFlavor(fixture.Redis8, "--rename-command", "INFO", ""))
-			Expect(blind.check(v1alpha1.CheckMemory)).To(beCheck(v1alpha1.CheckUnknown, "INFO was refused"))
+			Expect(blind.check(v1alpha1.CheckMemory)).To(beUnknown("INFO was refused"))
 			Expect(blind.Status).To(Equal(2))
 		})
 

@@ -98,12 +98,27 @@ var _ = Describe("Narrow access", func() {
 		Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
 	})
 
-	It("spares a list that may be a queue if the user may not look up the key that would tell", func() {
-		r := start(fixture.Redis8)
-		repeat(r, 101, "'RPUSH', 'big:emails', i")
-		result := scanWith(as("~big:* +@all", r), policy(unlinkBig), keyspace.Options{})
-		Expect(findings(result, v1alpha1.KindBigKey)).To(ConsistOf(And(HaveField("Outcome", v1alpha1.OutcomeSpared), saying("NOPERM"))))
-		Expect(scan(r, unlinkBig).Unlinked).To(BeEquivalentTo(1))
+	Describe("for a user with key patterns", func() {
+		const ownKeys = `prefixes: [{prefix: "big:", bigKey: {maxElements: 100, action: Unlink, maxUnlinkPercent: 100}}, {prefix: "", ignore: true}]`
+		var r *fixture.Redis
+		BeforeEach(func() {
+			r = startDebug()
+			repeat(r, 101, "'RPUSH', 'big:emails', i")
+			repeat(r, 101, "'RPUSH', 'big:feed', i")
+			do(r, "SADD", "_kombu.binding.big:emails", "big:emails")
+		})
+
+		It("tells a queue from a list by a key that the user may not read", func() {
+			result := scanWith(as("~big:* +@all", r), policy(ownKeys), keyspace.Options{})
+			Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{"big:emails": v1alpha1.OutcomeSpared, "big:feed": v1alpha1.OutcomeUnlinked}))
+			Expect(result.Findings).To(ContainElement(HaveField("Client", "Celery")))
+		})
+
+		It("spares both if there are too many such keys to remember", func() {
+			populate(r, 200_001, "user:meta")
+			result := scanWith(as("~big:* +@all", r), policy(ownKeys), keyspace.Options{})
+			Expect(findings(result, v1alpha1.KindBigKey)).To(And(HaveLen(2), HaveEach(And(HaveField("Outcome", v1alpha1.OutcomeSpared), saying("NOPERM")))))
+		})
 	})
 
 	It("checks lengths without MEMORY, and never calls maxSize met", func() {

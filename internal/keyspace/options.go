@@ -50,6 +50,7 @@ type Phase string
 // The phases, in order. A scan skips those that it does not need.
 const (
 	PhaseSampling  Phase = "Sampling traffic"
+	PhaseListing   Phase = "Looking for queues"
 	PhaseWalking   Phase = "Scanning keys"
 	PhaseUnlinking Phase = "Unlinking"
 	PhaseRepairing Phase = "Repairing TTLs"

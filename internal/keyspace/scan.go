@@ -43,6 +43,8 @@ type scan struct {
 	rules   *rule.Book
 	started time.Time
 	group   *server.Group
+	// companions is set if they had to be listed: see listCompanions.
+	companions map[tally.ID]bool
 
 	// mu guards the rest, and the calls to hooks, while masters are walked side by side.
 	mu           sync.Mutex
@@ -71,9 +73,9 @@ func (s *scan) run(ctx context.Context, settings redisconn.Settings) (err error)
 		return err
 	}
 	defer s.group.Close()
-	steps := []func(context.Context) error{s.prepare, s.review, s.sampleTraffic, s.walk, s.group.Verify, s.unlink, s.repair, s.judgeFullness}
+	steps := []func(context.Context) error{s.prepare, s.review, s.listCompanions, s.sampleTraffic, s.walk, s.group.Verify, s.unlink, s.repair, s.judgeFullness}
 	if s.Growth != nil {
-		steps = []func(context.Context) error{s.prepare, s.sampleTraffic, s.walk, s.group.Verify, s.unlink}
+		steps = []func(context.Context) error{s.prepare, s.listCompanions, s.sampleTraffic, s.walk, s.group.Verify, s.unlink}
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

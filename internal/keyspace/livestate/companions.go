@@ -1,6 +1,10 @@
 package livestate
 
-import "strings"
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
 
 const (
 	// maxPrefixes is how many of a name's possible prefixes are tried for <prefix>. Each costs a command.
@@ -8,6 +12,23 @@ const (
 	// maxQueueName is the longest name that is given companions, each of which is about as long.
 	maxQueueName = 1024
 )
+
+// companionTexts holds the longest literal text of each template.
+var companionTexts = func() (texts []string) {
+	placeholder := regexp.MustCompile(`<\w+>`)
+	for _, e := range table {
+		for template := range strings.FieldsSeq(e.companions) {
+			texts = append(texts, slices.MaxFunc(placeholder.Split(template, -1), func(a, b string) int { return len(a) - len(b) }))
+		}
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
+}()
+
+// MayBeCompanion reports whether a name can be among the Companions of some key. It is false for most names.
+func MayBeCompanion(name string) bool {
+	return slices.ContainsFunc(companionTexts, func(text string) bool { return strings.Contains(name, text) })
+}
 
 // companionNames fills in a template, in which these stand for pieces of a key's name:
 //

@@ -19,6 +19,9 @@ func TestLivestate(t *testing.T) {
 func recognise(name, keyType string, others []string) (livestate.Match, bool) {
 	exists := func(companion string) bool { return slices.Contains(others, companion) }
 	for _, match := range livestate.Matches(name, keyType) {
+		for _, companion := range match.Companions {
+			Expect(livestate.MayBeCompanion(companion)).To(BeTrue(), companion)
+		}
 		if len(match.Companions) == 0 || slices.ContainsFunc(match.Companions, exists) {
 			return match, true
 		}

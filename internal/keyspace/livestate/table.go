@@ -33,8 +33,8 @@ type entry struct {
 	types string
 	// name is a pattern, or anyWordOf and some words.
 	name string
-	// companions are templates for companionNames, separated by spaces. Each costs a command for each key that
-	// the name matches, so a string or a hash has them only if its name is already unusual.
+	// companions are templates for companionNames, separated by spaces. Each distinct one costs a command, so a
+	// string or a hash has them only if its name is unusual, or if many keys share them.
 	companions string
 }
 
@@ -128,8 +128,8 @@ var table = []entry{
 	{"Sidekiq", bookkeeping, "set", "<ns>queues", "<ns>queue:default <ns>stat:processed <ns>schedule"},
 	{"Sidekiq", bookkeeping, "set", "<ns>processes", "<ns>queues"},
 
-	// Under another prefix, a queue is known by its counter of job ids. A job's name, such as shop:mail:17,
-	// is too common to ask about, unless it has a hash tag or speaks of queues.
+	// Under another prefix, a queue is known by its counter of job ids. Applications keep such counters
+	// beside their own numbered hashes too, so a plain name such as shop:mail:17 needs the queue's settings.
 	{"BullMQ", queue, "list", "*:*:(wait|paused)", "<parent>:id"},
 	{"BullMQ", queue, "zset", "*:*:(prioritized|priority|waiting-children)", "<parent>:id"},
 	{"BullMQ", running, "list", "*:*:active", "<parent>:id"},
@@ -138,9 +138,10 @@ var table = []entry{
 	{"BullMQ", history, "zset stream", "*:*:(completed|events)", "<parent>:id"},
 	{"BullMQ", bookkeeping, "zset set", "*:*:(marker|stalled)", "<parent>:id"},
 	{"BullMQ", bookkeeping, "string", "*:*:stalled-check", ""},
-	{"BullMQ", bookkeeping, "string", "({*}:*|*:{*}|<ns>(queue|queues|jobs):*):(id|pc)", "<parent>:meta <parent>:wait"},
-	{"BullMQ", bookkeeping, "hash", "({*}:*|*:{*}|<ns>(queue|queues|jobs):*):meta", "<parent>:id"},
+	{"BullMQ", bookkeeping, "string", "*:*:(id|pc)", "<parent>:meta <parent>:wait"},
+	{"BullMQ", bookkeeping, "hash", "*:*:meta", "<parent>:id"},
 	{"BullMQ", jobData, "hash", "({*}:*:<number>|*:{*}:<number>|<ns>(queue|queues|jobs):*:<id>)", "<parent>:id"},
+	{"BullMQ", jobData, "hash", "*:*:<number>", "<parent>:meta"},
 
 	{"Dramatiq", jobData, "hash", "<ns><id>.msgs", "<ns>__heartbeats__"},
 	{"Dramatiq", failures, "zset", "<ns><id>.XQ", "<key>.msgs"},
