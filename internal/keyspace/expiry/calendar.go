@@ -11,9 +11,8 @@ import (
 const (
 	// Keys are counted by the half second and judged by the second, so that a burst of writes is seen whole
 	// even if it straddles the tick of a second.
-	tick        = time.Second / 2
-	halfMinute  = int64(30 * time.Second / tick)
-	ticksInPage = 1024
+	tick       = time.Second / 2
+	halfMinute = int64(30 * time.Second / tick)
 
 	// A cliff is a second with at least this many keys due, at this many times the surrounding minute's rate.
 	cliffKeys, cliffRatio = 1000, 10
@@ -21,16 +20,16 @@ const (
 	safeKeys, safeRatio = 800, 8
 )
 
-// Calendar counts the keys that are due in each half second. Its memory depends on its horizon alone.
+// Calendar counts the keys that are due in each half second. It takes up to 190 KiB for each day of its horizon.
 type Calendar struct {
 	start   time.Time
 	horizon time.Duration
-	pages   map[int64]*[ticksInPage]int32
+	pages   map[int64]*page
 }
 
 // NewCalendar returns a calendar for the keys due within the horizon from start.
 func NewCalendar(start time.Time, horizon time.Duration) *Calendar {
-	return &Calendar{start: start.Truncate(time.Second), horizon: horizon, pages: map[int64]*[ticksInPage]int32{}}
+	return &Calendar{start: start.Truncate(time.Second), horizon: horizon, pages: map[int64]*page{}}
 }
 
 // Add counts a key, unless it is due beyond the horizon, and returns how many are due in its half second.
@@ -38,7 +37,7 @@ func (c *Calendar) Add(due time.Time) int64 {
 	if due.Sub(c.start) >= c.horizon {
 		return 0
 	}
-	c.change(due, 1)
+	c.add(due)
 	return c.count(c.tickOf(due))
 }
 
@@ -54,7 +53,7 @@ func (c *Calendar) Remove(due time.Time) {
 		t++
 	}
 	if c.count(t) > 0 {
-		c.change(c.timeOf(t), -1)
+		c.pages[t/ticksInPage].remove(uint16(t % ticksInPage))
 	}
 }
 
@@ -68,7 +67,7 @@ func (c *Calendar) Place(earliest, latest time.Time) (time.Time, bool) {
 			return due, true
 		}
 		if t := c.tickOf(due); !c.steep(t-1, safeKeys, safeRatio) && !c.steep(t, safeKeys, safeRatio) {
-			c.change(due, 1)
+			c.add(due)
 			return due, true
 		}
 	}
@@ -87,9 +86,10 @@ func (c Cliff) Holds(due time.Time) bool { return !due.Before(c.From) && due.Bef
 // Cliffs returns the cliffs in order of time.
 func (c *Calendar) Cliffs() []Cliff {
 	var cliffs []Cliff
-	for _, page := range slices.Sorted(maps.Keys(c.pages)) {
-		for t := page * ticksInPage; t < (page+1)*ticksInPage; t++ {
-			if c.count(t) <= 0 || !c.steep(t-1, cliffKeys, cliffRatio) && !c.steep(t, cliffKeys, cliffRatio) {
+	for _, number := range slices.Sorted(maps.Keys(c.pages)) {
+		for _, offset := range c.pages[number].ticks() {
+			t := number*ticksInPage + int64(offset)
+			if !c.steep(t-1, cliffKeys, cliffRatio) && !c.steep(t, cliffKeys, cliffRatio) {
 				continue
 			}
 			if n := len(cliffs); n == 0 || !cliffs[n-1].To.Equal(c.timeOf(t)) {
@@ -127,19 +127,19 @@ func (c *Calendar) steep(t, keys, ratio int64) bool {
 
 func (c *Calendar) count(t int64) int64 {
 	if page := c.pages[t/ticksInPage]; page != nil && t >= 0 {
-		return int64(page[t%ticksInPage])
+		return page.count(uint16(t % ticksInPage))
 	}
 	return 0
 }
 
-func (c *Calendar) change(due time.Time, by int32) {
+func (c *Calendar) add(due time.Time) {
 	t := c.tickOf(due)
-	page := c.pages[t/ticksInPage]
-	if page == nil {
-		page = new([ticksInPage]int32)
-		c.pages[t/ticksInPage] = page
+	p := c.pages[t/ticksInPage]
+	if p == nil {
+		p = &page{}
+		c.pages[t/ticksInPage] = p
 	}
-	page[t%ticksInPage] += by
+	p.add(uint16(t % ticksInPage))
 }
 
 func (c *Calendar) tickOf(due time.Time) int64 { return max(int64(due.Sub(c.start)/tick), 0) }

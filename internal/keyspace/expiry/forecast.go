@@ -25,10 +25,8 @@ func Forecast(calendars []*Calendar) []Point {
 	for _, c := range calendars {
 		for number, page := range c.pages {
 			used[number] = true
-			for i, count := range page {
-				if count > 0 {
-					last = max(last, number*ticksInPage+int64(i))
-				}
+			for _, offset := range page.ticks() {
+				last = max(last, number*ticksInPage+int64(offset))
 			}
 		}
 	}
