@@ -18,6 +18,9 @@ import (
 // slowEntries is how many of the newest entries are read. It is the default length of the log.
 const slowEntries = 128
 
+// lastYear is the last that RFC 3339 can write. A later time, from a broken clock, would make the report unreadable.
+const lastYear = 9999
+
 // Slow reports the commands in the slow log that took at least limit, slowest first: one finding for each
 // command and key, whose name goes through show. No other argument is kept.
 func Slow(ctx context.Context, node *server.Node, limit time.Duration, since time.Time, show func(string) string) (Review, error) {
@@ -27,6 +30,7 @@ func Slow(ctx context.Context, node *server.Node, limit time.Duration, since tim
 	} else if err != nil {
 		return Review{}, err
 	}
+	entries = entries[:min(len(entries), slowEntries)]
 	// The log's times are in whole seconds.
 	entries = slices.DeleteFunc(entries, func(entry redis.SlowLog) bool {
 		return entry.Duration < limit || entry.Time.Before(since.Truncate(time.Second)) || len(entry.Args) == 0
@@ -59,6 +63,9 @@ func Slow(ctx context.Context, node *server.Node, limit time.Duration, since tim
 			message += fmt.Sprintf(" (the slowest of %d)", len(runs[c]))
 		}
 		latest := slices.MaxFunc(runs[c], func(a, b redis.SlowLog) int { return a.Time.Compare(b.Time) })
+		if latest.Time.UTC().Year() > lastYear {
+			latest.Time = time.Now()
+		}
 		review.Findings = append(review.Findings, v1alpha1.Finding{
 			Kind: v1alpha1.KindSlowCommand, Key: c.key, Node: node.Address, Time: &metav1.Time{Time: latest.Time},
 			Outcome: v1alpha1.OutcomeReported, Message: message,

@@ -12,8 +12,15 @@ import (
 // Info holds the fields of an INFO reply.
 type Info map[string]string
 
-// ParseInfo reads an INFO reply. It skips what it does not understand.
+// maxInfo is room for the fields of a server with thousands of databases.
+const maxInfo = 256 << 10
+
+// ParseInfo reads an INFO reply. It skips what it does not understand, and whatever follows the first 256 KiB:
+// the fields are kept for a whole scan, and take several times the memory of their text.
 func ParseInfo(reply string) Info {
+	if len(reply) > maxInfo {
+		reply = strings.Clone(reply[:strings.LastIndexByte(reply[:maxInfo], '\n')+1])
+	}
 	info := Info{}
 	for line := range strings.Lines(reply) {
 		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok && !strings.HasPrefix(name, "#") {
