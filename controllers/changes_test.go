@@ -165,7 +165,7 @@ var _ = Describe("Changes to Redis", func() {
 		namespace = newNamespace()
 		shop := newGuard("shop", redis.Addr, unlinking)
 		startOperator()
-		Expect(shop.await("Compliant", "False", "PrefixConflict")).To(ContainSubstring(other.String()))
+		Expect(shop.await("Compliant", "False", "PrefixConflict")).To(ContainSubstring("a guard in another namespace"))
 		Expect(redis.keys("*")).To(ConsistOf("big:3"))
 
 		By("remembering the peer when only one of them has seen Redis restart")

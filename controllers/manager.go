@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,11 @@ import (
 	"cacheguard.dev/cacheguard/controllers/metrics"
 	"cacheguard.dev/cacheguard/controllers/scans"
 	"cacheguard.dev/cacheguard/controllers/status"
+	"cacheguard.dev/cacheguard/internal/redisconn"
 )
+
+// DefaultMemoryLimit is the MemoryLimit of Options that give none, and the chart's limit.
+const DefaultMemoryLimit = 512 << 20
 
 // Options configures the operator.
 type Options struct {
@@ -35,6 +40,8 @@ type Options struct {
 	Pod client.ObjectKey
 	// Lease is the one that the leader holds. With no namespace, there is no election.
 	Lease client.ObjectKey
+	// MemoryLimit is the bytes that the process may use, of which the guards' connections and replies get a part.
+	MemoryLimit int64
 	// Logger gets the operator's log.
 	Logger logr.Logger
 	// ProbeAddress is where /healthz and /readyz are served. Empty: nowhere.
@@ -70,7 +77,7 @@ func NewManager(ctx context.Context, config *rest.Config, options Options) (mana
 	meters := metrics.New(mgr.GetClient())
 	r := &reconciler{
 		cache: mgr.GetClient(), status: writer,
-		scans: scans.NewRunner(writer, meters, options.Lease, options.Logger),
+		scans: scans.NewRunner(writer, meters, redisconn.NewMemory(cmp.Or(options.MemoryLimit, DefaultMemoryLimit)), options.Lease, options.Logger),
 		malls: &mall.Deployer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Image: image},
 	}
 	if err := r.watch(ctx, mgr); err != nil {

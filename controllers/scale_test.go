@@ -76,10 +76,11 @@ func BenchmarkManyGuards(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-func peakMemory(b *testing.B, pid int) float64 {
+// peakMemory returns the most MiB that a process has had resident.
+func peakMemory(t fixture.T, pid int) float64 {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	fixture.Check(b, err)
+	fixture.Check(t, err)
 	kibibytes, err := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(text))[1], 64)
-	fixture.Check(b, err)
+	fixture.Check(t, err)
 	return kibibytes / 1024
 }

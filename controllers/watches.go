@@ -140,5 +140,6 @@ func (r *reconciler) rivalMalls(ctx context.Context, object client.Object) (requ
 
 func claimChanged(update event.UpdateEvent) bool {
 	was, is := update.ObjectOld.(*v1alpha1.CacheGuard), update.ObjectNew.(*v1alpha1.CacheGuard)
-	return was.Generation != is.Generation || peers.HasMall(was) != peers.HasMall(is) || !slices.Equal(peers.Indexed(was), peers.Indexed(is))
+	return was.Generation != is.Generation || peers.HasMall(was) != peers.HasMall(is) ||
+		!slices.Equal(peers.Indexed(was), peers.Indexed(is)) || !slices.Equal(peers.Claims(was), peers.Claims(is))
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"strings"
 	"unicode"
 
@@ -20,6 +21,13 @@ import (
 
 	"cacheguard.dev/cacheguard/controllers"
 	"cacheguard.dev/cacheguard/internal/version"
+)
+
+const (
+	leastMemory = 64 << 20
+	// heapPercent of the memory limit is Go's own limit. The rest is for the program's code, and for the
+	// collector to catch up.
+	heapPercent = 75
 )
 
 func main() {
@@ -38,6 +46,7 @@ func run() error {
 	flag.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "serve /healthz and /readyz at this `address`; 0 turns them off")
 	flag.StringVar(&options.ProfileAddress, "pprof-bind-address", "0", "serve /debug/pprof, to anyone, at this `address`, such as 127.0.0.1:6060; 0 turns it off")
 	flag.StringVar(&options.MallImage, "mall-image", "", "the `image` for malls that name none (default: that of the operator's own pod)")
+	flag.Int64Var(&options.MemoryLimit, "memory-limit", controllers.DefaultMemoryLimit, "stay within this many `bytes` of memory: the container's limit")
 	flag.TextVar(&level, "log-level", level, "log from this `level` up: debug, info, warn or error")
 	elect := flag.Bool("leader-elect", false, "work only while holding a Lease")
 	flag.StringVar(&options.Lease.Name, "leader-election-id", "cacheguard.dev", "the `name` of that Lease")
@@ -52,10 +61,15 @@ func run() error {
 	case *printVersion:
 		fmt.Println(version.Version)
 		return nil
+	case options.MemoryLimit < leastMemory:
+		return fmt.Errorf("--memory-limit is in bytes, and must be at least %d (64Mi)", leastMemory)
 	case *elect:
 		if options.Lease.Namespace = cmp.Or(*leaseNamespace, options.Pod.Namespace); options.Lease.Namespace == "" {
 			return errors.New("--leader-elect needs --leader-election-namespace, or the variable POD_NAMESPACE")
 		}
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(options.MemoryLimit / 100 * heapPercent)
 	}
 	options.Namespaces = strings.FieldsFunc(*namespaces, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	if options.Metrics.SecureServing {

@@ -13,6 +13,7 @@ crd:
   # The CRD is upgraded with the chart, and stays after an uninstall, since deleting it deletes every guard.
   install: true
 
+# The operator reads its memory limit, and keeps all guards within it. Raise it for Clusters of hundreds of masters.
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 512Mi}

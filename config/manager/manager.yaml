@@ -279,11 +279,14 @@ spec:
           args:
             - --leader-elect
             - --metrics-bind-address=:8443
+            - --memory-limit=$(MEMORY_LIMIT)
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: MEMORY_LIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
           ports:
             - {name: metrics, containerPort: 8443}
             - {name: health, containerPort: 8081}

@@ -13,6 +13,7 @@ import (
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	policyv1ac "k8s.io/client-go/applyconfigurations/policy/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/controllers/peers"
@@ -86,9 +87,13 @@ func (d *Deployer) admit(ctx context.Context, guard *v1alpha1.CacheGuard) error 
 	if earlier == nil {
 		return err
 	}
+	holder := "Guard " + client.ObjectKeyFromObject(earlier).String()
+	if earlier.Namespace != guard.Namespace {
+		holder = "A guard in another namespace"
+		log.FromContext(ctx).Info("Another guard's mall has this Redis database", "peer", client.ObjectKeyFromObject(earlier).String())
+	}
 	refusal := status.Problemf(v1alpha1.ReasonDuplicateMall,
-		"Guard %s already has a mall on this Redis database: choose another spec.redis.database or Redis, or remove one spec.mall",
-		client.ObjectKeyFromObject(earlier))
+		"%s already has a mall on this Redis database: choose another spec.redis.database or Redis, or remove one spec.mall", holder)
 	if guard.Status.Mall != nil && !peers.HasMall(guard) {
 		// A mistaken edit must not close a shop that is open.
 		refusal.Message += ". Until then this guard's mall keeps running on " + guard.Status.Mall.RedisURL + " and gets no edit, while scans follow spec.redis"

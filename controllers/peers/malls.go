@@ -12,7 +12,7 @@ import (
 
 // HasMall reports whether the guard's mall is deployed against the database that its spec now points at.
 func HasMall(guard *v1alpha1.CacheGuard) bool {
-	return guard.Status.Mall != nil && overlap(guard.Status.Mall.RedisIdentities, Identities(guard))
+	return guard.Status.Mall != nil && overlap(guard.Status.Mall.RedisIdentities, wanted(guard))
 }
 
 // mallIdentities returns the identities of the database that the guard's mall is deployed against.
@@ -21,10 +21,18 @@ func mallIdentities(guard *v1alpha1.CacheGuard) []string {
 	case guard.Status.Mall == nil:
 		return nil
 	case HasMall(guard): // A probe may have found more than the mall's status has yet.
-		return slices.Concat(guard.Status.Mall.RedisIdentities, Identities(guard))
+		return slices.Concat(guard.Status.Mall.RedisIdentities, wanted(guard))
 	default:
 		return guard.Status.Mall.RedisIdentities
 	}
+}
+
+// heldByMall returns the identities of the database where the guard had logged in when its mall was last admitted.
+func heldByMall(guard *v1alpha1.CacheGuard) []string {
+	if guard.Status.Mall == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(guard.Status.Mall.RedisIdentities), func(identity string) bool { return !isProof(identity) })
 }
 
 // Rivals returns the other guards whose malls have or want a database of these identities.
@@ -33,15 +41,43 @@ func Rivals(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard
 	return slices.DeleteFunc(all, func(peer *v1alpha1.CacheGuard) bool { return peer.Spec.Mall == nil }), err
 }
 
-// EarlierMall returns the rival with the better right to the guard's database, or nil. A mall that is deployed
-// there beats one that is only asked for; then the earlier beats the later.
+// EarlierMall returns a rival with a better right to the guard's database, or nil.
 func EarlierMall(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard) (*v1alpha1.CacheGuard, error) {
-	database := Identities(guard)
+	database := wanted(guard)
 	rivals, err := Rivals(ctx, cache, guard, database)
-	if err != nil {
+	rivals = slices.DeleteFunc(rivals, func(rival *v1alpha1.CacheGuard) bool { return !beats(rival, guard, database) })
+	if err != nil || len(rivals) == 0 {
 		return nil, err
 	}
-	first := slices.MinFunc(append(rivals, guard), func(a, b *v1alpha1.CacheGuard) int {
+	return slices.MinFunc(rivals, bySeniority(database)), nil
+}
+
+// beats reports whether a rival has the better right to the guard's database.
+func beats(rival, guard *v1alpha1.CacheGuard, database []string) bool {
+	shared := common(Claims(rival), Claims(guard))
+	rivalLoggedIn := overlap(Claims(rival), database)
+	guardLoggedIn := overlap(Claims(guard), database) || rivalLoggedIn && len(shared) > 0
+	switch {
+	case rivalLoggedIn != guardLoggedIn:
+		return rivalLoggedIn
+	case rival.Namespace == guard.Namespace:
+	case !rivalLoggedIn:
+		return false
+	case admittedTo(rival, shared) != admittedTo(guard, shared):
+		// Otherwise a stranger's old mall could close a shop, as soon as its server gave that shop's run_id.
+		return admittedTo(rival, shared)
+	}
+	return bySeniority(database)(rival, guard) < 0
+}
+
+// admittedTo reports whether the guard's mall was let onto a database of these identities after a login.
+func admittedTo(guard *v1alpha1.CacheGuard, identities []string) bool {
+	return len(heldByMall(guard)) > 0 && overlap(guard.Status.Mall.RedisIdentities, identities)
+}
+
+// bySeniority puts a mall that is deployed on a database before one that only asks for it, then the earlier first.
+func bySeniority(database []string) func(a, b *v1alpha1.CacheGuard) int {
+	return func(a, b *v1alpha1.CacheGuard) int {
 		byAge := cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), byName(a, b))
 		switch aIsThere, bIsThere := overlap(mallIdentities(a), database), overlap(mallIdentities(b), database); {
 		case aIsThere && bIsThere:
@@ -53,13 +89,5 @@ func EarlierMall(ctx context.Context, cache client.Reader, guard *v1alpha1.Cache
 		default:
 			return byAge
 		}
-	})
-	if first == guard {
-		return nil, nil
 	}
-	return first, nil
-}
-
-func overlap(a, b []string) bool {
-	return slices.ContainsFunc(a, func(identity string) bool { return slices.Contains(b, identity) })
 }

@@ -18,7 +18,7 @@ import (
 // The reasons to stop a scan that are no fault of the scan's.
 var (
 	errChanged  = errors.New("the guard or one of its Secrets changed")
-	errNewPeer  = errors.New("another guard declared a prefix in this database")
+	errNewPeer  = errors.New("another guard now governs keys that this scan may change")
 	errShutdown = errors.New("the operator is stopping")
 	errDeposed  = errors.New("the operator is no longer the leader")
 )
@@ -45,7 +45,7 @@ func (w *worker) mayChange(ctx context.Context, foreign []keyspace.ForeignPrefix
 		return errChanged
 	}
 	now, err := peers.Prefixes(ctx, w.runner.status.Client, live)
-	if slices.ContainsFunc(now, func(prefix keyspace.ForeignPrefix) bool { return !slices.Contains(foreign, prefix) }) {
+	if err == nil && keyspace.NewlyForeign(live.Spec, foreign, now) {
 		return errNewPeer
 	}
 	return err

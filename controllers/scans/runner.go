@@ -20,10 +20,12 @@ import (
 	"cacheguard.dev/cacheguard/controllers/secrets"
 	"cacheguard.dev/cacheguard/controllers/status"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
 // When many scans fall due together, they start a few at a time, which bounds memory. A scan gives up its turn,
 // and runs on, as soon as it proves to have over fewKeys or has lasted turnLength: long scans keep no short one waiting.
+// Guards whose last scan was that long have turns of their own, so that many slow servers delay only each other.
 const (
 	turns      = 16
 	turnLength = 3 * time.Second
@@ -39,15 +41,17 @@ const (
 
 // Runner keeps one worker for each guard. It is a manager.Runnable, started on the leader alone.
 type Runner struct {
-	status  status.Writer
-	metrics *metrics.Metrics
-	log     *slog.Logger
-	leader  leadership
-	pacers  keyspace.Pacers
-	turns   chan struct{}
-	calls   chan struct{}
-	started chan struct{}
-	running sync.WaitGroup
+	status    status.Writer
+	metrics   *metrics.Metrics
+	log       *slog.Logger
+	leader    leadership
+	pacers    keyspace.Pacers
+	memory    *redisconn.Memory
+	turns     chan struct{}
+	slowTurns chan struct{}
+	calls     chan struct{}
+	started   chan struct{}
+	running   sync.WaitGroup
 
 	lock    sync.Mutex
 	stopped bool
@@ -73,10 +77,10 @@ type handle struct {
 
 // NewRunner returns a runner that works only while this process holds the lease. A lease with no namespace means
 // that there is no election.
-func NewRunner(writer status.Writer, meters *metrics.Metrics, lease client.ObjectKey, logger logr.Logger) *Runner {
+func NewRunner(writer status.Writer, meters *metrics.Metrics, memory *redisconn.Memory, lease client.ObjectKey, logger logr.Logger) *Runner {
 	return &Runner{
 		status: writer, metrics: meters, log: slog.New(logr.ToSlogHandler(logger)), leader: leadership{live: writer.Live, lease: lease},
-		turns: make(chan struct{}, turns), calls: make(chan struct{}, apiCalls),
+		memory: memory, turns: make(chan struct{}, turns), slowTurns: make(chan struct{}, turns), calls: make(chan struct{}, apiCalls),
 		started: make(chan struct{}), workers: map[client.ObjectKey]*handle{},
 	}
 }
@@ -177,10 +181,14 @@ func (r *Runner) call(ctx context.Context, requests func(context.Context) error)
 }
 
 // takeTurn waits for a turn to start a scan, and returns the function that ends it.
-func (r *Runner) takeTurn(ctx context.Context) (func(), error) {
+func (r *Runner) takeTurn(ctx context.Context, slow bool) (func(), error) {
+	taken := r.turns
+	if slow {
+		taken = r.slowTurns
+	}
 	select {
-	case r.turns <- struct{}{}:
-		end := sync.OnceFunc(func() { <-r.turns })
+	case taken <- struct{}{}:
+		end := sync.OnceFunc(func() { <-taken })
 		time.AfterFunc(turnLength, end)
 		return end, nil
 	case <-ctx.Done():

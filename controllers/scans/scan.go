@@ -13,6 +13,7 @@ import (
 	"cacheguard.dev/cacheguard/controllers/metrics"
 	"cacheguard.dev/cacheguard/controllers/peers"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
 // A scan's progress is written after firstProgress, and then ever less often, down to once in slowestProgress.
@@ -103,7 +104,10 @@ func (w *worker) earlyScan(ctx context.Context, growth *keyspace.Growth) error {
 
 // scan runs one scan. Its error says why it did not start; the outcome's says why it did not finish.
 func (w *worker) scan(ctx context.Context, growth *keyspace.Growth) (*outcome, error) {
-	endTurn, err := w.runner.takeTurn(ctx)
+	if err := w.awaitNewcomers(ctx); err != nil {
+		return nil, err
+	}
+	endTurn, err := w.runner.takeTurn(ctx, w.slow)
 	if err != nil {
 		return nil, err
 	}
@@ -139,15 +143,19 @@ func (w *worker) scan(ctx context.Context, growth *keyspace.Growth) (*outcome, e
 		options.SlowSince = last.StartTime.Time
 	}
 	stopReporting := w.reportProgress(ctx, &progress)
-	o.Result, o.err = keyspace.Scan(ctx, w.settings, w.guard.Spec, options)
+	began := time.Now()
+	o.err = w.withMemory(ctx, func(ctx context.Context, settings redisconn.Settings) (err error) {
+		o.Result, err = keyspace.Scan(ctx, settings, w.guard.Spec, options)
+		return err
+	})
+	w.slow = time.Since(began) >= turnLength
 	stopReporting()
-	if o.err != nil && ctx.Err() != nil {
-		o.err = context.Cause(ctx)
-	}
+	w.logConflict(o, foreign)
 	return o, nil
 }
 
 func (w *worker) noteUnlink(o *outcome, unlink v1alpha1.Unlink) {
+	unlink.Bytes = max(unlink.Bytes, 0) // It is the server's word, and a counter panics at a negative step.
 	o.unlinked, o.unstored, o.bytesFreed = o.unlinked+1, o.unstored+1, o.bytesFreed+unlink.Bytes
 	if len(o.unlinks) < namedKeys {
 		o.unlinks = append(o.unlinks, unlink)

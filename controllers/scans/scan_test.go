@@ -25,23 +25,32 @@ func (noGuards) Get(context.Context, client.ObjectKey, client.Object, ...client.
 	return status.ErrGone
 }
 
-var _ = It("holds every guard of a server to one pace, under any address, and no guard of another server", func(ctx context.Context) {
-	runner := NewRunner(status.Writer{Client: noGuards{}, Live: noGuards{}}, nil, client.ObjectKey{}, logr.Discard())
+var _ = It("gives every guard of a server the same set of pacers, under any address, and no guard of another server", func(ctx context.Context) {
+	runner := NewRunner(status.Writer{Client: noGuards{}, Live: noGuards{}}, nil, redisconn.NewMemory(512<<20), client.ObjectKey{}, logr.Discard())
 	workerOf := func(address string) *worker {
 		w := newWorker(runner, client.ObjectKey{Name: address}, assignment{})
 		w.guard = &v1alpha1.CacheGuard{Spec: v1alpha1.CacheGuardSpec{
-			Redis: v1alpha1.Redis{Addresses: []string{address}, Timeout: v1alpha1.Duration(fixture.Patience)},
-			Scan:  v1alpha1.Scan{MaxCPUPercent: 10},
+			Redis:   v1alpha1.Redis{Addresses: []string{address}, Timeout: v1alpha1.Duration(fixture.Patience)},
+			Scan:    v1alpha1.Scan{MaxCPUPercent: 10},
+			HotKeys: &v1alpha1.HotKeys{Source: v1alpha1.HotKeySourceHotkeys, Window: v1alpha1.Duration(time.Second)},
 		}}
 		w.settings, w.saved = redisconn.FromSpec(w.guard.Spec.Redis, ""), &v1alpha1.CacheGuardStatus{}
 		return w
 	}
 	shared, other := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{}), fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})
 
-	By("spending hours of one server's share, as a scan at a very slow pace would")
+	By("occupying one server, as a scan that samples its traffic does")
 	masters, err := keyspace.Probe(ctx, workerOf(shared.Addr).settings)
 	Expect(err).NotTo(HaveOccurred())
-	Expect(runner.pacers.For(masters[0].ID).Do(ctx, 1e-6, func() time.Duration { return 10 * time.Millisecond })).To(BeNumerically(">", 0))
+	occupied := make(chan struct{})
+	go func() {
+		_ = runner.pacers.NewPacer(masters[0].ID, 1).Alone(ctx, func() error {
+			close(occupied)
+			<-ctx.Done()
+			return nil
+		})
+	}()
+	<-occupied
 
 	ended := make(chan struct{}, 2)
 	for _, address := range []string{shared.Addr, fixture.StartProxy(GinkgoTB(), shared.Addr).Addr} {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
 // rewatchAfter is the wait before a broken watch is taken up again. The probe reports the outage.
@@ -59,10 +60,14 @@ func (w *worker) watchAfter(ctx context.Context, last *keyspace.Result, wait tim
 				return
 			case <-time.After(wait):
 			}
-			growth, err := keyspace.AwaitGrowth(ctx, w.settings, last)
-			if errors.Is(err, keyspace.ErrNoEarlyWarning) && mayAdvance {
-				err = keyspace.AwaitAnyGrowth(ctx, w.settings, w.guard.Spec)
-			}
+			var growth *keyspace.Growth
+			err := w.withMemory(ctx, func(ctx context.Context, settings redisconn.Settings) (err error) {
+				growth, err = keyspace.AwaitGrowth(ctx, settings, last)
+				if errors.Is(err, keyspace.ErrNoEarlyWarning) && mayAdvance {
+					err = keyspace.AwaitAnyGrowth(ctx, settings, w.guard.Spec)
+				}
+				return err
+			})
 			if err == nil {
 				found <- growth
 			}

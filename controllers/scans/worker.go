@@ -37,7 +37,9 @@ type worker struct {
 	// due is when the next full scan starts, unless one is requested.
 	due time.Time
 	// advanced says that the early warning has brought the full scan forward, which it may not do twice running.
-	advanced                   bool
+	advanced bool
+	// slow says that the last scan outlasted a turn.
+	slow                       bool
 	request                    string
 	stepFailures, scanFailures int
 	warning                    earlyWarning
@@ -107,6 +109,7 @@ func (w *worker) refresh(ctx context.Context) error {
 	}
 	live.ManagedFields, live.Annotations = nil, nil
 	w.guard, w.saved, w.due = live, live.Status.DeepCopy(), firstDue(live)
+	w.slow = live.Status.LastScan != nil && live.Status.LastScan.Duration.Std() >= turnLength
 	w.runner.metrics.Prepare(live)
 	if w.secretsErr == nil {
 		w.settings, w.secretsErr = w.secrets.Settings(live)
@@ -147,10 +150,26 @@ func (w *worker) probe(ctx context.Context) error {
 	var masters []keyspace.Server
 	err := w.secretsErr
 	if err == nil {
-		masters, err = keyspace.Probe(ctx, w.settings)
+		err = w.withMemory(ctx, func(ctx context.Context, settings redisconn.Settings) (err error) {
+			masters, err = keyspace.Probe(ctx, settings)
+			return err
+		})
 	}
 	if ctx.Err() == nil {
 		recordProbe(w.guard, masters, err)
+	}
+	return err
+}
+
+// withMemory runs work that talks to Redis within the memory that all guards share. If the work fails because it
+// was stopped, the error is why.
+func (w *worker) withMemory(ctx context.Context, work func(context.Context, redisconn.Settings) error) error {
+	settings := w.settings
+	ctx, settings.Account = w.runner.memory.Open(ctx)
+	defer settings.Account.Close()
+	err := work(ctx, settings)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	return err
 }
