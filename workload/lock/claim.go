@@ -30,6 +30,8 @@ type claim struct {
 	mutex   *redsync.Mutex
 	servers []*server
 	token   int64
+	// releasing is set once the holder has begun to release the lock.
+	releasing bool
 }
 
 func (l *Locker) newClaim(key string) *claim {
@@ -90,16 +92,6 @@ func (c *claim) extend(ctx context.Context) error {
 	return err
 }
 
-// release frees the lock. Finding it free, or somebody else's, is no error: that is also what a release sees
-// when it is sent again after a lost reply.
-func (c *claim) release(ctx context.Context) error {
-	_, err := c.mutex.UnlockContext(ctx)
-	if failure, ok := errors.AsType[*redsync.RedisError](err); ok {
-		return failure
-	}
-	return nil
-}
-
 // server is redsync's view of one Redis during one claim.
 type server struct {
 	claim  *claim
@@ -136,7 +128,11 @@ func (c conn) Eval(lua *redsyncredis.Script, keysAndArgs ...any) (any, error) {
 	if c.server.answered && c.server.token == 0 {
 		return int64(0), nil
 	}
-	return bounded.Call(c.ctx, c.server.claim.locker.timeout, func(context.Context) (any, error) {
+	releasing := c.server.claim.releasing
+	return bounded.Call(c.ctx, c.server.claim.locker.timeout, func(ctx context.Context) (any, error) {
+		if releasing {
+			return c.evalRelease(ctx, lua, keysAndArgs)
+		}
 		return c.Conn.Eval(lua, keysAndArgs...)
 	})
 }

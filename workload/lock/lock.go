@@ -52,7 +52,7 @@ func (l *Lock) free() error {
 	// A process that was paused may get here before the timer that would have told it.
 	lost := errors.Is(context.Cause(l.ctx), ErrLost) || time.Now().After(l.claim.mutex.Until())
 	err := l.claim.release(context.WithoutCancel(l.ctx))
-	if lost {
+	if lost || errors.Is(err, ErrLost) {
 		l.claim.locker.metrics.lost.Inc()
 		err = ErrLost
 	}

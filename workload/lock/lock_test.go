@@ -159,6 +159,12 @@ var _ = Describe("A lock", func() {
 			Expect(server.Client.Get(ctx, key).Val()).To(Equal("theirs"))
 		})
 
+		DescribeTable("tells a holder that releases before its next renewal", func(ctx SpecContext, command ...any) {
+			Expect(other.Do(ctx, "job", func(context.Context, int64) error {
+				return server.Client.Do(ctx, command...).Err()
+			})).To(MatchError(lock.ErrLost))
+		}, Entry("that Redis lost the key", "FLUSHALL"), Entry("that another holds it", "SET", key, "theirs"))
+
 		It("is released when the work fails or panics", func(ctx SpecContext) {
 			failure := errors.New("failed")
 			Expect(other.Do(ctx, "job", func(context.Context, int64) error { return failure })).To(MatchError(failure))
