@@ -93,6 +93,7 @@ func New[K ID, V any](client redis.UniversalClient, config Config[K, V]) (*Cache
 		store:      store[K]{client: client, prefix: config.Prefix, timeout: config.RedisTimeout},
 		complaints: rate.Sometimes{Interval: 10 * time.Second},
 		local:      newLocal[K, V](),
+		journal:    journal[K]{maxDebts: config.maxDebts},
 		flights:    map[K]*flight[K, V]{},
 		refreshing: map[K]struct{}{},
 	}

@@ -54,6 +54,8 @@ type Config[K ID, V any] struct {
 
 	// grace lengthens the waits for a master's signs of life. Only tests set it.
 	grace time.Duration
+	// maxDebts is how many failed invalidations the journal holds. Only tests set it.
+	maxDebts int
 }
 
 // Off turns off Options.Jitter or Options.LocalSize, for which zero means the default.
@@ -84,6 +86,7 @@ func (c Config[K, V]) complete() (Config[K, V], error) {
 	}
 	c.RedisTimeout = cmp.Or(c.RedisTimeout, time.Second)
 	c.LoadTimeout = cmp.Or(c.LoadTimeout, time.Minute)
+	c.maxDebts = cmp.Or(c.maxDebts, 4*generationSize)
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("cache", c.Prefix)
 	return c, nil
 }

@@ -66,6 +66,7 @@ func (c *Cache[K, V]) redeliver() {
 		_ = c.deliver(c.ctx, due, false) // What fails is still owed.
 		if c.watcher.alive() {
 			c.journal.age(redeliverEvery)
+			c.recoverOverflow()
 		}
 	}
 }

@@ -12,7 +12,6 @@ import (
 const (
 	generationAge  = time.Minute
 	generationSize = 50_000
-	maxDebts       = 4 * generationSize
 )
 
 // journal holds the recent invalidations, which a failover may lose, and the debts: invalidations that
@@ -22,7 +21,10 @@ type journal[K ID] struct {
 	recent, former map[K]struct{}
 	recentAge      time.Duration
 	// owed holds the instant at which each debt last arose.
-	owed map[K]time.Duration
+	owed     map[K]time.Duration
+	maxDebts int
+	// overflowed is the last instant at which a debt found no room, or 0. While it is set, every id is owed.
+	overflowed time.Duration
 }
 
 func (j *journal[K]) remember(ids ...K) {
@@ -62,8 +64,10 @@ func (j *journal[K]) owe(ids ...K) {
 	}
 	now := clock()
 	for _, id := range ids {
-		if _, known := j.owed[id]; known || len(j.owed) < maxDebts {
+		if _, known := j.owed[id]; known || len(j.owed) < j.maxDebts {
 			j.owed[id] = now
+		} else {
+			j.overflowed = now
 		}
 	}
 }
@@ -81,7 +85,22 @@ func (j *journal[K]) owes(id K) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	_, owed := j.owed[id]
-	return owed
+	return owed || j.overflowed != 0
+}
+
+func (j *journal[K]) lastOverflow() time.Duration {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.overflowed
+}
+
+// settleOverflow notes that the debts which found no room up to the given instant are paid. A later overflow stands.
+func (j *journal[K]) settleOverflow(upTo time.Duration) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.overflowed == upTo {
+		j.overflowed = 0
+	}
 }
 
 func (j *journal[K]) debts() []K {
@@ -90,8 +109,12 @@ func (j *journal[K]) debts() []K {
 	return slices.Collect(maps.Keys(j.owed))
 }
 
+// backlog counts the debts, and an overflow as one more.
 func (j *journal[K]) backlog() float64 {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if j.overflowed != 0 {
+		return float64(len(j.owed) + 1)
+	}
 	return float64(len(j.owed))
 }
