@@ -90,6 +90,14 @@ var _ = Describe("A session", func() {
 		Expect(keys()).To(BeEmpty())
 	})
 
+	It("keeps a session for a week only once its cookie has come back", func() {
+		visitor := s.start().withSession()
+		key := must(s.redis.Client.Keys(ctx, "session:*").Result())[0]
+		Expect(s.redis.Client.TTL(ctx, key).Result()).To(BeNumerically("~", 20*time.Minute, 10*time.Minute))
+		Expect(visitor.get("/api/orders")).To(hasStatus(200))
+		Expect(s.redis.Client.TTL(ctx, key).Result()).To(BeNumerically(">", 6*24*time.Hour))
+	})
+
 	It("holds a bounded cart and bounded favourites", func() {
 		s.importProducts(session.MaxItems+5, 1)
 		visitor := s.start().withSession()

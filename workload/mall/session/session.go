@@ -23,6 +23,8 @@ const (
 	MaxItems = 100
 
 	lifetime, jitter = 7 * 24 * time.Hour, 24 * time.Hour
+	// unusedLifetime is that of a session whose cookie has never come back, as a crawler's does not.
+	unusedLifetime = 15 * time.Minute
 )
 
 var (
@@ -63,10 +65,10 @@ func New(client redis.UniversalClient, now func() time.Time) *Sessions {
 	return &Sessions{client: client, now: now}
 }
 
-// Create starts a session and returns its token.
+// Create starts an empty session and returns its token. It gets its full lifetime at its first use.
 func (s *Sessions) Create(ctx context.Context) (string, error) {
-	token := rand.Text()
-	return token, s.change(ctx, Identify(token), "create", 0, store.Day(s.now()))
+	token, lifetime := rand.Text(), unusedLifetime+mathrand.N(unusedLifetime)
+	return token, change.Run(ctx, s.client, Identify(token).keys(), lifetime.Milliseconds(), "create", 0, store.Day(s.now()), MaxItems).Err()
 }
 
 // Touch returns ErrGone unless the session exists.

@@ -48,7 +48,7 @@ func (a *api) openSession(w http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, err
 	}
 	setSessionCookie(w, r, token)
-	return a.Sessions.Read(r.Context(), session.Identify(token))
+	return session.Contents{Cart: []session.Line{}, Favourites: []int64{}}, nil
 }
 
 func (a *api) endSession(w http.ResponseWriter, r *http.Request) (any, error) {
