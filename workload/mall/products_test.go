@@ -81,6 +81,18 @@ var _ = onEachDatabase("The catalogue", func(database func() string) {
 		Expect(s.start().buy(7, 1).StockLeft).To(BeZero())
 	})
 
+	It("shows a price and a name that were changed in SQL, without waiting for the key to expire", func() {
+		s.setPolicy(`prefixes: [{prefix: "product:", ttl: {base: 1h}}]`)
+		shop, db := s.start(), s.sql()
+		id := shop.create(1)
+		Eventually(func() string { shop.price(id); return s.value("product:%d", id) }).Should(ContainSubstring("lamp"))
+		must(db.Exec("UPDATE products SET price_cents = 250"))
+		Eventually(shop.price).WithArguments(id).Should(BeEquivalentTo(250))
+		must(db.Exec("UPDATE products SET name = 'torch'"))
+		Eventually(shop.body("/api/products/%d", id)).Should(ContainSubstring("torch"))
+		Eventually(s.store().Changes).WithArguments(ctx, false, int64(0), 10).Should(BeEmpty())
+	})
+
 	It("keeps a name as the text that it is", func() {
 		shop, name := s.start(), `<b>'灯'); DROP TABLE products; --"%s $1 مصباح`
 		created := shop.admin().call("POST", fmt.Sprintf(`{"name": %q, "priceCents": 0, "stock": 0}`, name), "/api/products")
