@@ -2,23 +2,18 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"flag"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
 	"runtime"
 	"syscall"
-	"time"
 
 	_ "golang.org/x/crypto/x509roots/fallback" // The image has no CA files.
 
 	"cacheguard.dev/cacheguard/internal/redisconn"
 	"cacheguard.dev/cacheguard/internal/version"
-	"cacheguard.dev/cacheguard/workload/mall"
 )
 
 const (
@@ -26,29 +21,6 @@ const (
 	tokenEnv    = "MALL_ADMIN_TOKEN"
 	heapFloor   = 32 << 20
 )
-
-type flags struct {
-	redis                                 redisconn.Flags
-	policy, database, listen, adminListen string
-	payWithin                             time.Duration
-	demo, profile, version                bool
-}
-
-func parseFlags() *flags {
-	f := &flags{}
-	f.redis.Register(flag.CommandLine)
-	flag.StringVar(&f.policy, "policy", "", "a CacheGuard manifest, whose changes are followed; without this `file`, the defaults and no rate limit")
-	flag.StringVar(&f.database, "database", "", "a postgres:// URL or a SQLite `file` (default $"+databaseEnv+", else mall.db)")
-	flag.StringVar(&f.listen, "listen", "127.0.0.1:8080", "the `address` of the shop")
-	flag.StringVar(&f.adminListen, "admin-listen", "", "the `address` of /healthz, /readyz, /metrics and /policy (default none)")
-	flag.DurationVar(&f.payWithin, "pay-within", mall.DefaultPayWithin, "how long an order may stay unpaid")
-	flag.BoolVar(&f.demo, "demo", false, "open the lab and the admin routes to everybody, seed three products and slow product queries; otherwise admin routes need the bearer token $"+tokenEnv)
-	flag.BoolVar(&f.profile, "profile", false, "serve Go's profiles under /debug/pprof/ on the admin port, to anybody who can reach it")
-	flag.BoolVar(&f.version, "version", false, "print the version")
-	flag.Parse()
-	f.database = cmp.Or(f.database, os.Getenv(databaseEnv), "mall.db")
-	return f
-}
 
 func main() {
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
@@ -59,16 +31,12 @@ func main() {
 }
 
 func run(f *flags) error {
-	switch {
-	case f.version:
+	if f.version {
 		fmt.Println(version.Version)
 		return nil
-	case flag.NArg() > 0:
-		return errors.New("it takes flags only, and no arguments: see mall --help")
-	case f.profile && f.adminListen == "":
-		return errors.New("--profile serves on the admin port: set --admin-listen")
-	case f.payWithin < time.Second:
-		return fmt.Errorf("--pay-within is %s: give at least 1s", f.payWithin)
+	}
+	if err := f.check(); err != nil {
+		return err
 	}
 	settings, err := f.redis.Settings()
 	if err != nil {

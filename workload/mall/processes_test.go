@@ -216,6 +216,16 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 		Expect(cluster.Client.Get(ctx, fmt.Sprint("stock:", id)).Result()).To(Equal("1"))
 	})
 
+	DescribeTable("shows no password from a command line that it cannot read", func(args ...string) {
+		p := fixture.Start(GinkgoTB(), exec.Command(program, args...))
+		Expect(p.Wait()).To(Equal(2))
+		Expect(p.Output()).To(And(ContainSubstring("-database"), Not(ContainSubstring("hunter2"))))
+	},
+		Entry("with a flag and its value in one argument", "--database postgres://u:hunter2@127.0.0.1/x"),
+		Entry("with three dashes", "---database=host=db password=hunter2"),
+		Entry("with a URL for a duration", "--pay-within", "postgres://u:hunter2@127.0.0.1/x"),
+	)
+
 	DescribeTable("refuses to start, names the cause and shows no password", func(cause string, args ...string) {
 		server := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})
 		p := fixture.Start(GinkgoTB(), exec.Command(program, append([]string{"--redis", server.URL(), "--database", sqliteFile()}, args...)...))
@@ -226,6 +236,12 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 		Entry("with a bad database URL", "database URL is not valid", "--database", "postgres://mall:hunter2%zz@127.0.0.1/mall"),
 		Entry("with another kind of database", "database URL is not valid", "--database", "mysql://mall:hunter2@127.0.0.1/mall"),
 		Entry("with a mistyped database URL", "database URL is not valid", "--database", "postgres:/mall:hunter2@127.0.0.1/mall"),
+		Entry("with a database URL that has no scheme", "database URL is not valid", "--database", "u:hunter2@127.0.0.1:5432/x"),
+		Entry("with a database URL that has no scheme or name", "database URL is not valid", "--database", "u:hunter2@127.0.0.1:5432"),
+		Entry("with a database URL as the policy", "--policy", "--policy", "postgres://u:hunter2@127.0.0.1/x"),
+		Entry("with a database URL as the address", "--listen", "--listen", "--database=postgres://u:hunter2@127.0.0.1/x"),
+		Entry("with a Redis URL as a certificate", "--cacert", "--cacert", "rediss://hunter2@127.0.0.1"),
+		Entry("with a database URL as the Redis", "Redis URL", "--redis", "u:hunter2@127.0.0.1:5432/x"),
 		Entry("with a database file in no folder", "/no/such/mall.db", "--database", "/no/such/mall.db"),
 		Entry("with a missing policy", "/no/such/guard.yaml", "--policy", "/no/such/guard.yaml"),
 		Entry("with a bad address", "--listen", "--listen", "8080"),

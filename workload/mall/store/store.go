@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -25,9 +24,6 @@ import (
 
 // ErrNotFound means that there is no such product or order.
 var ErrNotFound = errors.New("not found")
-
-// serverLocation matches what is meant for a server, even if mistyped, so that it never becomes a file's name.
-var serverLocation = regexp.MustCompile(`://|^\s*postgres(ql)?:|(^|\s)(host|user|dbname|password)\s*=`)
 
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -60,9 +56,9 @@ func Open(ctx context.Context, location string, options Options) (*Store, error)
 		Name: "cacheguard_mall_database_queries_total",
 		Help: "Queries and transactions sent to the database, by name.",
 	}, []string{"query"})
-	open := s.openSQLite
-	if serverLocation.MatchString(location) {
-		open = s.openPostgres
+	open := s.openPostgres
+	if isFile(location) {
+		open = s.openSQLite
 	}
 	files, _ := fs.Sub(migrations, "migrations") // The name is valid.
 	provider, err := open(location, files)
@@ -79,9 +75,9 @@ func Open(ctx context.Context, location string, options Options) (*Store, error)
 }
 
 func (s *Store) openPostgres(location string, files fs.FS) (*goose.Provider, error) {
-	config, err := pgx.ParseConfig(location)
-	if err != nil { // Its text can quote the password.
-		return nil, errors.New("the database URL is not valid: write postgres://user:password@host:5432/name, with special characters percent-encoded")
+	config, err := parsePostgres(location)
+	if err != nil {
+		return nil, err
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = queryTimeout
@@ -110,7 +106,7 @@ func (s *Store) openSQLite(path string, files fs.FS) (*goose.Provider, error) {
 		return nil, err
 	}
 	if err := s.db.Ping(); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening the SQLite file %s: %w", path, err), s.Close())
+		return nil, errors.Join(fmt.Errorf("opening %s: %w", describeFile(path), err), s.Close())
 	}
 	s.writer = newTurnstile(1, s.pool.wait)
 	return goose.NewProvider(goose.DialectSQLite3, s.db, files, without(files, "*.postgres.sql"))
