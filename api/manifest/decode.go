@@ -6,19 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	kjson "sigs.k8s.io/json"
 )
 
+var gluedComment = regexp.MustCompile(`(?m)^---#`)
+
 // decode returns every object in text as kubectl reads it, with the items of a List after that List.
 func decode(text []byte) ([]map[string]any, error) {
-	if !utilyaml.IsJSONBuffer(text) {
-		if err := checkYAML(text); err != nil {
-			return nil, err
-		}
+	// kubectl takes this for a separator and a comment, and YAML for text. The checks must see what kubectl will.
+	text = gluedComment.ReplaceAll(text, []byte("--- #"))
+	if err := check(text); err != nil {
+		return nil, err
 	}
 	var objects []map[string]any
 	documents := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), len(text))
@@ -47,18 +51,41 @@ func nextObject(documents *utilyaml.YAMLOrJSONDecoder) (map[string]any, error) {
 		return nil, err
 	}
 	var object map[string]any
-	repeated, err := kjson.UnmarshalStrict(document, &object)
-	if err != nil {
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(document, &object); err != nil {
 		return nil, errors.New("it is not an object with apiVersion and kind")
 	}
-	return object, errors.Join(repeated...)
+	return object, nil
 }
 
-// checkYAML gives syntax errors their line in the file, not in the document, and refuses a repeated
-// field, of which kubectl would silently keep the last.
+// check refuses text that is not safe to decode.
+func check(text []byte) error {
+	if !utf8.Valid(text) {
+		return errors.New("the manifest is not in UTF-8: save it in that encoding")
+	}
+	if err := checkText(text); err != nil {
+		return err
+	}
+	if !utilyaml.IsJSONBuffer(text) {
+		return checkYAML(text)
+	}
+	end, err := checkJSON(text)
+	if err != nil || end == len(text) {
+		return err
+	}
+	// What follows the JSON is decoded as YAML. Empty lines take the JSON's place, so that errors name the right one.
+	blank := bytes.Repeat([]byte("\n"), bytes.Count(text[:end], []byte("\n")))
+	if err := checkYAML(append(blank, text[end:]...)); err != nil {
+		return errors.Join(json.NewDecoder(bytes.NewReader(text[end:])).Decode(new(json.RawMessage)), err)
+	}
+	return nil
+}
+
+// checkYAML applies the limits, gives syntax errors their line in the file, not in the document, and refuses a
+// repeated field, of which kubectl would silently keep the last.
 func checkYAML(text []byte) error {
 	documents := yaml.NewDecoder(bytes.NewReader(text))
-	for {
+	var aliases expansion
+	for range maxDocuments + 1 {
 		var document yaml.Node
 		err := documents.Decode(&document)
 		if errors.Is(err, io.EOF) {
@@ -67,10 +94,14 @@ func checkYAML(text []byte) error {
 		if err != nil {
 			return withUsualCause(err)
 		}
+		if err := aliases.add(&document, 0, false); err != nil {
+			return err
+		}
 		if err := checkRepeats(&document); err != nil {
 			return err
 		}
 	}
+	return errTooManyDocuments
 }
 
 func withUsualCause(err error) error {

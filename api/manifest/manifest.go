@@ -45,7 +45,16 @@ func Read(r io.Reader) (*v1alpha1.CacheGuard, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("the manifest is larger than %s", v1alpha1.Size(MaxBytes))
 	}
-	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+	guard, err := parse(text)
+	if err != nil {
+		return nil, shortened(err)
+	}
+	return guard, nil
+}
+
+func parse(text []byte) (*v1alpha1.CacheGuard, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
 		return nil, err
 	}
 	objects, err := decode(text)

@@ -78,6 +78,7 @@ var _ = Describe("Reading a manifest", func() {
 		Entry("as JSON with tabs and escapes", asJSON),
 		Entry("as JSON with a byte-order mark", "\ufeff"+asJSON),
 		Entry("as a stream of JSON objects", `{"kind": "Secret"}`+"\n"+asJSON),
+		Entry("as JSON that YAML follows", asJSON+"\n---\n"+secret),
 		Entry("in a List", `{"apiVersion": "v1", "kind": "List", "items": [`+asJSON+`]}`),
 		Entry("with a status", plain+"status: {observedGeneration: 3, fromALaterVersion: true}\n"),
 	)
@@ -97,6 +98,7 @@ var _ = Describe("Reading a manifest", func() {
 		Entry("with a misspelt field of metadata", edited("name:", "nme:"), `unknown field "metadata.nme"`),
 		Entry("with a repeated field", secret+"---\n"+plain+"  prefixes: []\n", `line 15: duplicate field "prefixes", first given on line 12`),
 		Entry("with a repeated field in JSON", strings.Replace(asJSON, `"maxElements"`, `"maxSize"`, 1), `duplicate field "spec.prefixes[0].bigKey.maxSize"`),
+		Entry("with a comma missing in JSON", strings.Replace(asJSON, `1048576,`, `1048576`, 1), "after object key:value pair"),
 		Entry("with a tab, by its line in the file", secret+"---\n"+edited("  name", "\tname"), "line 8: found character that cannot start any token (indent with spaces"),
 		Entry("with text that is no object", "hello", "document 1: it is not an object"),
 		Entry("with another version", edited("v1alpha1", "v1"), `supported values: "cacheguard.dev/v1alpha1"`),

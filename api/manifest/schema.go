@@ -64,6 +64,9 @@ func admit(object map[string]any) (*v1alpha1.CacheGuard, error) {
 		return nil, field.NotSupported(field.NewPath("apiVersion"), object["apiVersion"], []string{version})
 	}
 	delete(object, "status")
+	if countValues(object) > maxGuardValues {
+		return nil, fmt.Errorf("the guard has more than %d values: shorten its lists", maxGuardValues)
+	}
 	meta, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
 		return nil, fmt.Errorf("metadata: %w", err)
@@ -98,6 +101,9 @@ func validateMeta(meta *metav1.ObjectMeta) field.ErrorList {
 }
 
 func (r *rules) validate(object map[string]any) field.ErrorList {
+	if invalid := overlong(object, r.structural, nil); len(invalid) > 0 {
+		return invalid
+	}
 	invalid := validation.ValidateCustomResource(nil, object, r.openAPI)
 	// A number too large for its type is refused twice: by its maximum, and with no field and no bound.
 	if named := invalid.Filter(func(err error) bool { return strings.HasPrefix(err.Error(), "<nil>") }); len(named) > 0 {
