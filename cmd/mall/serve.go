@@ -22,6 +22,8 @@ import (
 	"cacheguard.dev/cacheguard/internal/redisconn"
 	"cacheguard.dev/cacheguard/internal/version"
 	"cacheguard.dev/cacheguard/workload/mall"
+	"cacheguard.dev/cacheguard/workload/mall/connlimit"
+	"cacheguard.dev/cacheguard/workload/mall/web"
 	"cacheguard.dev/cacheguard/workload/policy"
 )
 
@@ -29,6 +31,9 @@ const (
 	drainTimeout = 15 * time.Second
 	redisPool    = 64
 )
+
+// portLimits hold for each port on its own, so a flood of the shop's leaves the probes alone.
+var portLimits = connlimit.Limits{Connections: 4096, UnfinishedBytes: 2 << 20, BodyBytes: web.MaxBodyBytes}
 
 // serve runs the mall until ctx ends, and then lets the requests under way finish.
 func serve(ctx context.Context, f *flags, target redisconn.Target) error {
@@ -97,7 +102,7 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler)
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- connlimit.Serve(server, listener, portLimits) }()
 	select {
 	case err := <-failed:
 		return err

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	maxBodyBytes = 16 << 10
+	// MaxBodyBytes is the largest body of a request.
+	MaxBodyBytes = 16 << 10
 	maxNameRunes = 200
 )
 
@@ -54,9 +55,9 @@ type input struct {
 
 // readBody reads a JSON object that has no fields but the named ones.
 func readBody(w http.ResponseWriter, r *http.Request, names ...string) *input {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return &input{err: refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes", maxBodyBytes)}
+		return &input{err: refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes", MaxBodyBytes)}
 	}
 	var fields map[string]json.RawMessage
 	if err != nil || !utf8.Valid(body) || json.Unmarshal(body, &fields) != nil {

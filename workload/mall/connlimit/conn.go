@@ -1,0 +1,66 @@
+package connlimit
+
+import (
+	"bytes"
+	"net"
+	"sync/atomic"
+)
+
+// conn is a connection that knows whether the server is waiting for its client. A request that arrives in
+// one piece takes no lock.
+type conn struct {
+	net.Conn
+	listener *listener
+
+	// waitingSince is when the server began to wait for the client, or 0 while it serves a request.
+	waitingSince atomic.Int64
+	// received is the charge for what was read since the last request was whole, and charged says that the listener knows of it.
+	received atomic.Int64
+	charged  atomic.Bool
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	if received := c.received.Load(); received > 0 && c.waitingSince.Load() != 0 {
+		c.charged.Store(true)
+		c.listener.charge(c, max(received, leastCharge))
+	}
+	n, err := c.Conn.Read(p)
+	c.received.Add(int64(n + lineCharge*bytes.Count(p[:n], []byte{'\n'})))
+	return n, err
+}
+
+// Write counts as waiting, since a client that does not read can make it last.
+func (c *conn) Write(p []byte) (int, error) {
+	if c.waitingSince.Load() == 0 {
+		c.waitingSince.Store(clock())
+		defer c.waitingSince.Store(0)
+	}
+	return c.Conn.Write(p)
+}
+
+// CloseWrite lets net/http deliver a refusal to a client that is still sending.
+func (c *conn) CloseWrite() error {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		return tcp.CloseWrite()
+	}
+	return nil
+}
+
+func (c *conn) Close() error {
+	c.listener.mu.Lock()
+	c.listener.remove(c)
+	c.listener.mu.Unlock()
+	return c.Conn.Close()
+}
+
+// beginServing notes that a whole request has arrived.
+func (c *conn) beginServing() {
+	c.received.Store(0)
+	if c.charged.Load() {
+		c.charged.Store(false)
+		c.listener.charge(c, 0)
+	}
+	c.waitingSince.Store(0)
+}
+
+func (c *conn) endServing() { c.waitingSince.Store(clock()) }
