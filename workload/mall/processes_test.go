@@ -32,10 +32,10 @@ type process struct {
 	adminPort *visitor
 }
 
-func (s *site) launch(program string) *process {
+func (s *site) launch(program string, args ...string) *process {
 	t := GinkgoTB()
 	public, admin := fixture.Loopback(fixture.FreePort(t)), fixture.Loopback(fixture.FreePort(t))
-	command := exec.Command(program, "--redis", s.redis.URL(), "--policy", s.policy, "--listen", public, "--admin-listen", admin)
+	command := exec.Command(program, append(args, "--redis", s.redis.URL(), "--policy", s.policy, "--listen", public, "--admin-listen", admin)...)
 	command.Env = append(os.Environ(), "MALL_DATABASE_URL="+s.options.Database, "MALL_ADMIN_TOKEN="+adminToken+"\n")
 	p := &process{Process: fixture.Start(t, command), adminPort: &visitor{url: "http://" + admin}}
 	p.replica = &replica{visitor: &visitor{url: "http://" + public}, metrics: prometheus.GathererFunc(p.scrape)}

@@ -148,6 +148,10 @@ func (s *site) store() *store.Store {
 // sql connects to a site's database, once its tables exist.
 func (s *site) sql() *sql.DB {
 	s.store()
+	return s.connect()
+}
+
+func (s *site) connect() *sql.DB {
 	driver, source := "pgx", s.options.Database
 	if filepath.IsAbs(source) {
 		driver, source = "sqlite", (&url.URL{Scheme: "file", Path: source, RawQuery: "_pragma=busy_timeout(60000)"}).String()

@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"cacheguard.dev/cacheguard/internal/keyspace"
 	"cacheguard.dev/cacheguard/test/fixture"
 	"cacheguard.dev/cacheguard/test/fixture/browser"
 )
@@ -104,7 +105,7 @@ var _ = Describe("The page", Ordered, ContinueOnFailure, func() {
 		hot := compare("hot", "^500 of 500 reads", "^1 of 500 reads")
 		Expect(text(hot + ".wrong .note")()).To(MatchRegexp(`names mall:lab:\w+:hot:1`))
 		Eventually(text(big + ".wrong .watch")).Should(HavePrefix("Still there"))
-		scan(ctx, server)
+		scan(ctx, server, keyspace.Options{})
 		Eventually(text(big + ".wrong .watch")).Should(HavePrefix("Unlinked"))
 		Eventually(text(big + ".right .watch")).Should(ContainSubstring("200 small hashes remain"))
 		inspect("keys")

@@ -1,6 +1,7 @@
 package lab_test
 
 import (
+	"context"
 	"net/http"
 	"os"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
 	"cacheguard.dev/cacheguard/test/fixture"
 	"cacheguard.dev/cacheguard/workload/mall/stock"
@@ -132,12 +134,21 @@ var _ = Describe("The scenarios", func() {
 				Expect(server.Client.PTTL(ctx, key).Val()).NotTo(BeEquivalentTo(-1), key)
 			}
 			Eventually(func() string { return server.Client.ClientList(ctx).Val() }).ShouldNot(ContainSubstring("cmd=monitor"))
-			report := scan(ctx, server)
+			report := scan(ctx, server, keyspace.Options{})
 			Expect(report.Unlinked).To(BeEquivalentTo(1))
 			Expect(keyspace.Judge(report).Reason).To(Equal(keyspace.ReasonCompliant))
 			var state struct{ HashTTL, Parts float64 }
 			s.call(http.MethodGet, "/api/scenarios/big-key", "", &state)
 			Expect([]float64{state.HashTTL, state.Parts}).To(Equal([]float64{0, 200}))
+		})
+
+		It("end in an unlink of the big hash, however often it is written within the hour", func(ctx SpecContext) {
+			var options keyspace.Options
+			options.SaveLedger = func(_ context.Context, ledger v1alpha1.Ledger) error { options.Ledger = ledger; return nil }
+			for run := range 15 {
+				play[bigKey](s, "big-key", "true")
+				Expect(scan(ctx, server, options).Unlinked).To(BeEquivalentTo(1), "run %d", run+1)
+			}
 		})
 
 		DescribeTable("suggest a command that shows their result", func(ctx SpecContext, scenario, naive, reply string) {

@@ -126,9 +126,9 @@ func play[R any](s *shop, scenario, naive string) (a answer[R]) {
 }
 
 // scan does what the operator would under the sample policy.
-func scan(ctx context.Context, server *fixture.Redis) v1alpha1.Report {
+func scan(ctx context.Context, server *fixture.Redis, options keyspace.Options) v1alpha1.Report {
 	GinkgoHelper()
 	spec := must(manifest.Load(samplePolicy())).Spec
 	spec.HotKeys, spec.Scan.MaxCPUPercent = nil, 100
-	return must(keyspace.Scan(ctx, at(server.Addr), spec, keyspace.Options{})).Report
+	return must(keyspace.Scan(ctx, at(server.Addr), spec, options)).Report
 }
