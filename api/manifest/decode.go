@@ -92,7 +92,7 @@ func checkYAML(text []byte) error {
 			return nil
 		}
 		if err != nil {
-			return withUsualCause(err)
+			return withUsualCause(err, text)
 		}
 		if err := aliases.add(&document, 0, false); err != nil {
 			return err
@@ -104,8 +104,12 @@ func checkYAML(text []byte) error {
 	return errTooManyDocuments
 }
 
-func withUsualCause(err error) error {
+func withUsualCause(err error, text []byte) error {
 	switch {
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")):
+		return fmt.Errorf("%w (remove the lines of ``` that were copied with the manifest)", err)
+	case bytes.Contains(text, []byte(":\u00a0")):
+		return fmt.Errorf("%w (a colon is followed by a no-break space, as web pages have them: type a plain space)", err)
 	case strings.Contains(err.Error(), "mapping values are not allowed"):
 		return fmt.Errorf(`%w (check the indentation, and quote a value that ends in a colon: prefix: "user:")`, err)
 	case strings.Contains(err.Error(), "cannot start any token"):

@@ -99,6 +99,8 @@ var _ = Describe("Reading a manifest", func() {
 		Entry("with a repeated field", secret+"---\n"+plain+"  prefixes: []\n", `line 15: duplicate field "prefixes", first given on line 12`),
 		Entry("with a repeated field in JSON", strings.Replace(asJSON, `"maxElements"`, `"maxSize"`, 1), `duplicate field "spec.prefixes[0].bigKey.maxSize"`),
 		Entry("with a comma missing in JSON", strings.Replace(asJSON, `1048576,`, `1048576`, 1), "after object key:value pair"),
+		Entry("in a Markdown fence", "```yaml\n"+plain+"```\n", "remove the lines of ```"),
+		Entry("with a no-break space", edited("kind: ", "kind:\u00a0"), "no-break space"),
 		Entry("with a tab, by its line in the file", secret+"---\n"+edited("  name", "\tname"), "line 8: found character that cannot start any token (indent with spaces"),
 		Entry("with text that is no object", "hello", "document 1: it is not an object"),
 		Entry("with another version", edited("v1alpha1", "v1"), `supported values: "cacheguard.dev/v1alpha1"`),
