@@ -165,6 +165,7 @@ var _ = Describe("A server's replies", func() {
 //	go test ./controllers -run '^$' -bench BadServers -benchtime 1x
 func BenchmarkBadServers(b *testing.B) {
 	RegisterTestingT(b)
+	SetDefaultEventuallyTimeout(fixture.Patience)
 	k8s, namespace = startCluster(b), "default"
 	program, sound := fixture.Build(b, "manager"), fixture.StartRedis(b, fixture.RedisConfig{})
 	kinds := maps.Clone(badServers)
