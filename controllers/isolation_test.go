@@ -32,14 +32,15 @@ var badServers = map[string]func(fixture.T) string{
 	"a string of 1 GiB":    saying("HELLO", func() string { return "$1073741824\r\n" }),
 	"a reply that stalls":  saying("HELLO", func() string { return "%1\r\n" + fixture.Bulk(strings.Repeat("x", justUnder))[:justUnder] }),
 	"a huge INFO": saying("INFO", func() string {
-		return fixture.Bulk("run_id:" + strings.Repeat("x", 100_000) + "\r\n" + numbered("f%d:\n", justUnder/9))
+		return fixture.Bulk("run_id:" + strings.Repeat("x", 100_000) + "\r\n" + numbered("f%d:\n", justUnder/10))
 	}),
 	"huge settings": saying("CONFIG", func() string {
 		return fixture.Array(fixture.Bulk("save"), fixture.Bulk(strings.Repeat("x", justUnder)))
 	}),
 	"16,000 masters": func(t fixture.T) string { return startLargeCluster(t, 16_000) },
 	"1,000 masters":  func(t fixture.T) string { return startLargeCluster(t, 1000) },
-	"huge pages":     func(t fixture.T) string { return startLister(t, 200_000, 10) },
+	"huge pages":     func(t fixture.T) string { return startLister(t, 32_000, 10) },
+	"large pages":    func(t fixture.T) string { return startLister(t, 8000, 10) },
 	"long names":     func(t fixture.T) string { return startLister(t, 1, 1<<20) },
 	"huge names":     func(t fixture.T) string { return startLister(t, 1, justUnder) },
 }

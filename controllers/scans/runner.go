@@ -25,12 +25,30 @@ import (
 
 // When many scans fall due together, they start a few at a time, which bounds memory. A scan gives up its turn,
 // and runs on, as soon as it proves to have over fewKeys or has lasted turnLength: long scans keep no short one waiting.
-// Guards whose last scan was that long have turns of their own, so that many slow servers delay only each other.
 const (
 	turns      = 16
 	turnLength = 3 * time.Second
 	fewKeys    = 10_000
 )
+
+// queue is one of the lines in which scans wait, each with turns of its own. So a guard whose scans are short
+// waits behind no slow server, nor behind one that has yet to show what it is.
+type queue int
+
+const (
+	neverScanned queue = iota
+	shortScans
+	longScans
+	queues
+)
+
+// queueAfter returns the queue for a guard whose last scan took so long.
+func queueAfter(took time.Duration) queue {
+	if took < turnLength {
+		return shortScans
+	}
+	return longScans
+}
 
 // apiCalls is how many workers may read or write their guards at once. Hundreds start together, and on a slow API
 // server they would all time out together, and all try again.
@@ -41,17 +59,16 @@ const (
 
 // Runner keeps one worker for each guard. It is a manager.Runnable, started on the leader alone.
 type Runner struct {
-	status    status.Writer
-	metrics   *metrics.Metrics
-	log       *slog.Logger
-	leader    leadership
-	pacers    keyspace.Pacers
-	memory    *redisconn.Memory
-	turns     chan struct{}
-	slowTurns chan struct{}
-	calls     chan struct{}
-	started   chan struct{}
-	running   sync.WaitGroup
+	status  status.Writer
+	metrics *metrics.Metrics
+	log     *slog.Logger
+	leader  leadership
+	pacers  keyspace.Pacers
+	memory  *redisconn.Memory
+	turns   [queues]chan struct{}
+	calls   chan struct{}
+	started chan struct{}
+	running sync.WaitGroup
 
 	lock    sync.Mutex
 	stopped bool
@@ -78,11 +95,15 @@ type handle struct {
 // NewRunner returns a runner that works only while this process holds the lease. A lease with no namespace means
 // that there is no election.
 func NewRunner(writer status.Writer, meters *metrics.Metrics, memory *redisconn.Memory, lease client.ObjectKey, logger logr.Logger) *Runner {
-	return &Runner{
+	r := &Runner{
 		status: writer, metrics: meters, log: slog.New(logr.ToSlogHandler(logger)), leader: leadership{live: writer.Live, lease: lease},
-		memory: memory, turns: make(chan struct{}, turns), slowTurns: make(chan struct{}, turns), calls: make(chan struct{}, apiCalls),
+		memory: memory, calls: make(chan struct{}, apiCalls),
 		started: make(chan struct{}), workers: map[client.ObjectKey]*handle{},
 	}
+	for q := range r.turns {
+		r.turns[q] = make(chan struct{}, turns)
+	}
+	return r
 }
 
 // Start lets workers run until ctx ends, then waits for them to record what they changed.
@@ -181,14 +202,10 @@ func (r *Runner) call(ctx context.Context, requests func(context.Context) error)
 }
 
 // takeTurn waits for a turn to start a scan, and returns the function that ends it.
-func (r *Runner) takeTurn(ctx context.Context, slow bool) (func(), error) {
-	taken := r.turns
-	if slow {
-		taken = r.slowTurns
-	}
+func (r *Runner) takeTurn(ctx context.Context, q queue) (func(), error) {
 	select {
-	case taken <- struct{}{}:
-		end := sync.OnceFunc(func() { <-taken })
+	case r.turns[q] <- struct{}{}:
+		end := sync.OnceFunc(func() { <-r.turns[q] })
 		time.AfterFunc(turnLength, end)
 		return end, nil
 	case <-ctx.Done():

@@ -22,9 +22,9 @@ const (
 	slowestProgress = 30 * time.Second
 )
 
-// unlinkBatch bounds both the deletions that a crash can keep out of the status and the writes that they cost:
-// so many in an hour are stored one by one, and the rest so many at a time.
-const unlinkBatch = 20
+// An hour's first storedSingly deletions, the whole default budget, are each stored before the next change is made,
+// so that a crash keeps none out of the status but the one in flight. The rest are stored unlinkBatch at a time.
+const storedSingly, unlinkBatch = 100, 20
 
 // outcome is what one scan, full or early, came to.
 type outcome struct {
@@ -40,7 +40,7 @@ type outcome struct {
 
 // mustStore reports whether the deletions so far have to be in the status before another change is made.
 func (o *outcome) mustStore() bool {
-	return o.unstored >= unlinkBatch || o.unstored > 0 && o.unlinkedBefore+o.unlinked <= unlinkBatch
+	return o.unstored >= unlinkBatch || o.unstored > 0 && o.unlinkedBefore+o.unlinked <= storedSingly
 }
 
 func (o *outcome) repaired() int64 {
@@ -107,7 +107,7 @@ func (w *worker) scan(ctx context.Context, growth *keyspace.Growth) (*outcome, e
 	if err := w.awaitNewcomers(ctx); err != nil {
 		return nil, err
 	}
-	endTurn, err := w.runner.takeTurn(ctx, w.slow)
+	endTurn, err := w.runner.takeTurn(ctx, w.queue)
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +148,7 @@ func (w *worker) scan(ctx context.Context, growth *keyspace.Growth) (*outcome, e
 		o.Result, err = keyspace.Scan(ctx, settings, w.guard.Spec, options)
 		return err
 	})
-	w.slow = time.Since(began) >= turnLength
+	w.queue = queueAfter(time.Since(began))
 	stopReporting()
 	w.logConflict(o, foreign)
 	return o, nil

@@ -78,7 +78,6 @@ var _ = DescribeTable("Storing a scan's deletions", func(before, unlinks, writes
 	Expect(most).To(BeEquivalentTo(mostUnstored))
 },
 	Entry("costs no write of its own for a single one", 0, 1, 0, 1),
-	Entry("is done one by one for the first 20 of an hour", 0, 20, 19, 1),
-	Entry("costs 23 writes for the whole default budget", 0, 100, 23, 20),
-	Entry("is done 20 at a time once the hour has had 20", 20, 100, 4, 20),
+	Entry("is done one by one for the whole default budget", 0, 100, 99, 1),
+	Entry("is done 20 at a time once the hour has had 100", 100, 100, 4, 20),
 )

@@ -37,9 +37,8 @@ type worker struct {
 	// due is when the next full scan starts, unless one is requested.
 	due time.Time
 	// advanced says that the early warning has brought the full scan forward, which it may not do twice running.
-	advanced bool
-	// slow says that the last scan outlasted a turn.
-	slow                       bool
+	advanced                   bool
+	queue                      queue
 	request                    string
 	stepFailures, scanFailures int
 	warning                    earlyWarning
@@ -109,7 +108,9 @@ func (w *worker) refresh(ctx context.Context) error {
 	}
 	live.ManagedFields, live.Annotations = nil, nil
 	w.guard, w.saved, w.due = live, live.Status.DeepCopy(), firstDue(live)
-	w.slow = live.Status.LastScan != nil && live.Status.LastScan.Duration.Std() >= turnLength
+	if last := live.Status.LastScan; last != nil {
+		w.queue = queueAfter(last.Duration.Std())
+	}
 	w.runner.metrics.Prepare(live)
 	if w.secretsErr == nil {
 		w.settings, w.secretsErr = w.secrets.Settings(live)

@@ -76,9 +76,9 @@ func (c *limitedConn) admit(piece []byte) error {
 	if err := c.meter.add(piece); err != nil {
 		return err
 	}
-	more, long := c.overhead+c.meter.cost-c.charged, c.meter.long
-	c.charged, c.meter.long = c.charged+more, 0
-	return c.account.charge(more, long)
+	more, kept := c.overhead+c.meter.cost-c.charged, c.meter.kept
+	c.charged, c.meter.kept = c.charged+more, 0
+	return c.account.charge(more, kept)
 }
 
 // Write starts the count afresh: go-redis sends a whole pipeline, and reads all its replies, before the next.

@@ -36,10 +36,10 @@ type Account struct {
 	stopped context.Context
 	stop    context.CancelFunc
 
-	// held is what it takes now, of which masters is for the clients of a Cluster's masters. The replies that
-	// have been read may be kept, so peak, the most that it has held, and long, the sum of its long strings,
-	// are its record. All are guarded by the Memory's lock.
-	held, masters, peak, long int
+	// held is what it takes now, of which masters is for the clients of a Cluster's masters. Its record is
+	// peak, the most that it has held, and kept, what it may still have of the replies that it has read.
+	// All are guarded by the Memory's lock.
+	held, masters, peak, kept int
 }
 
 // Open returns an Account for Settings, and a context that ends with the cause ErrMemory if it is stopped.
@@ -71,9 +71,9 @@ func (a *Account) onStop(f func()) func() bool {
 	return context.AfterFunc(a.stopped, f)
 }
 
-// charge changes what the account holds, and adds long strings to its record. It makes room by stopping
+// charge changes what the account holds, and adds to what it may have kept. It makes room by stopping
 // the accounts that hold the most, and fails if this is one of them.
-func (a *Account) charge(bytes, long int) error {
+func (a *Account) charge(bytes, kept int) error {
 	if a == nil {
 		return nil
 	}
@@ -84,8 +84,8 @@ func (a *Account) charge(bytes, long int) error {
 		return ErrMemory
 	}
 	m.held, a.held = m.held+bytes, a.held+bytes
-	a.peak, a.long = max(a.peak, a.held), a.long+long
-	if (bytes > 0 || long > 0) && a.peak+a.long > m.replies/len(m.accounts) && liveHeap() > m.crowdedHeap {
+	a.peak, a.kept = max(a.peak, a.held), a.kept+kept
+	if (bytes > 0 || kept > 0) && a.peak+a.kept > m.replies/len(m.accounts) && liveHeap() > m.crowdedHeap {
 		m.remove(a)
 		go runtime.GC() // Only a collection brings the live heap up to date.
 	}

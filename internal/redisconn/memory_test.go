@@ -20,7 +20,7 @@ var _ = Describe("Shared memory", func() {
 	var settings redisconn.Settings
 	BeforeEach(func() {
 		memory = redisconn.NewMemory(256 << 20)
-		settings = mock(answers{"CLUSTER SLOTS": slots("127.0.0.1", 600), "GET": func(w io.Writer, args []string) {
+		settings = mock(answers{"CLUSTER SLOTS": slots("127.0.0.1", 600), "KEYS": fixture.Say("*30000\r\n" + strings.Repeat("+a\r\n", 30000)), "GET": func(w io.Writer, args []string) {
 			mebibytes, _ := strconv.Atoi(args[1])
 			fixture.Say(fixture.Bulk(strings.Repeat("x", mebibytes<<20)))(w, nil)
 		}})
@@ -77,13 +77,16 @@ var _ = Describe("Shared memory", func() {
 		Expect(redisconn.Target{Settings: second.settings, Cluster: true}.Masters(second.ctx)).Error().To(MatchError(redisconn.ErrMemory))
 	})
 
-	It("stops a user that has been sent many long strings once the heap is crowded, and no other", func() {
-		heavy, light := join(), join()
+	It("stops a user that has been sent many long strings, or a long list, once the heap is crowded, and no other", func() {
+		heavy, lister, light := join(), join(), join()
 		for range 40 {
 			Expect(heavy.read(1)).To(Succeed())
 		}
 		kept := make([]byte, 130<<20)
 		runtime.GC()
+		client := lister.settings.Node(settings.Addresses[0])
+		defer client.Close()
+		Expect(client.Keys(lister.ctx, "*").Err()).To(MatchError(redisconn.ErrMemory))
 		Expect(heavy.read(2)).To(MatchError(redisconn.ErrMemory))
 		Expect(light.read(2)).To(Succeed())
 		runtime.KeepAlive(kept)

@@ -12,14 +12,19 @@ const (
 	maxReplyCost = 32 << 20
 	// elementCost covers the largest value into which go-redis decodes an element of a list or map.
 	elementCost = 128
+	// maxElements, in one list or map, is four times the largest page that a scan asks for, and two for each
+	// slot of a Cluster.
+	maxElements = 32 << 10
 	maxDepth    = 32
 	maxLine     = 64 << 10
-	// A string longer than this is rare among the replies to a scan, which may keep it for long.
-	longString = 16 << 10
 )
 
+// What a scan may keep after it has read a reply: any string over longString, and about keptPerName for each
+// name in its largest page.
+const longString, keptPerName = 16 << 10, 1 << 10
+
 var (
-	errTooLarge = fmt.Errorf("its reply is over the limit of %d MiB, where each element counts for %d bytes", maxReplyCost>>20, elementCost)
+	errTooLarge = fmt.Errorf("its reply is over the limit of %d MiB once decoded, or of %d elements in a list", maxReplyCost>>20, maxElements)
 	errTooDeep  = fmt.Errorf("its reply is nested over %d levels deep", maxDepth)
 	errLongLine = fmt.Errorf("its reply has a line of over %d KiB", maxLine>>10)
 	errNotRESP  = errors.New("its reply is not in Redis's protocol")
@@ -28,9 +33,11 @@ var (
 // replyMeter follows a stream of RESP2 or RESP3 replies, in pieces of any size, and keeps none of it.
 // The zero value is at the start of a reply.
 type replyMeter struct {
-	// cost is the memory that the replies will take once decoded, and long the part of it that is in
-	// long strings. Both count what has been announced, and are the caller's to reset.
-	cost, long int
+	// cost is the memory that the replies will take once decoded, and kept what a scan may keep because of
+	// them. Both count what has been announced, and are the caller's to reset.
+	cost, kept int
+	// widest is the most elements that a list or map has had.
+	widest int
 
 	// body is how many bytes of a string are still to come.
 	body int
@@ -110,7 +117,7 @@ func (m *replyMeter) stringHeader(line []byte) error {
 		m.cost += m.body
 	}
 	if length > longString {
-		m.long += length
+		m.kept += length
 	}
 	m.finishElement()
 	return nil
@@ -135,13 +142,14 @@ func (m *replyMeter) collectionHeader(line []byte) error {
 	switch {
 	case elements == 0:
 		m.finishElement()
-	case elements > maxReplyCost/elementCost:
+	case elements > maxElements:
 		return errTooLarge
 	case m.depth == maxDepth:
 		return errTooDeep
 	default:
 		m.open[m.depth] = int32(elements)
 		m.depth, m.cost = m.depth+1, m.cost+elements*elementCost
+		m.kept, m.widest = m.kept+max(elements-m.widest, 0)*keptPerName, max(m.widest, elements)
 	}
 	return nil
 }
