@@ -27,7 +27,7 @@ const (
 	leastMemory = 64 << 20
 	// heapPercent of the memory limit is Go's own limit. The rest is for the program's code, and for the
 	// collector to catch up.
-	heapPercent = 75
+	heapPercent = 70
 )
 
 func main() {
