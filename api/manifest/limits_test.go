@@ -17,7 +17,8 @@ func aliased() string {
 }
 
 func withPrefixes(count int) string {
-	return plain[:strings.Index(plain, "  prefixes:")] + "  prefixes: [" + strings.Repeat("{},", count) + "]\n"
+	head, _, _ := strings.Cut(plain, "  prefixes:")
+	return head + "  prefixes: [" + strings.Repeat("{},", count) + "]\n"
 }
 
 func mergedTwice(times int) string {
