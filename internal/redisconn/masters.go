@@ -48,7 +48,7 @@ func (s Settings) mastersKnownTo(ctx context.Context, addr string) ([]string, er
 	masters := s.shardMasters(shards)
 	if isRefusedCommand(err) || err == nil && len(masters) == 0 {
 		var slots []redis.ClusterSlot
-		slots, err = client.ClusterSlots(ctx).Result()
+		slots, err = client.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6.2 has nothing newer.
 		masters = slotMasters(slots)
 	}
 	if err != nil {
