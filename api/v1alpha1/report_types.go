@@ -76,7 +76,7 @@ type Check struct {
 	Name string `json:"name"`
 	// Passed, Failed or Unknown.
 	Result CheckResult `json:"result"`
-	// Why changes were held back, in one word, such as UnlinkBlocked.
+	// Why changes were held back, in one word, such as UnlinkBlocked; or NoMemoryLimit.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 	// What was found, or why the check could not run and what to do about it.

@@ -55,6 +55,16 @@ var _ = Describe("A scan's account of itself", func() {
 			row("many:", v1alpha1.Changes{Repaired: 8800, OverBudget: 6200}), row("few:", v1alpha1.Changes{Repaired: 1200})))
 	})
 
+	It("spends none of the budget on keys that are spared", func() {
+		fill(server, "a:lock:", 1500, 10)
+		fill(server, "b:", 1100, 10)
+		spec := []string{`prefixes: [{prefix: "a:", ttl: {base: 1h, action: Repair}}, {prefix: "b:", ttl: {base: 1h, action: Repair}}]`, "scan: {maxRepairsPerHour: 1000}"}
+		for _, repaired := range []int64{1000, 0} {
+			Expect(enforceAt(server.Addr, spec...).report().Prefixes).To(ConsistOf(
+				row("a:", v1alpha1.Changes{}), row("b:", v1alpha1.Changes{Repaired: repaired, OverBudget: 100})))
+		}
+	})
+
 	It("shares the budget for unlinks too", func() {
 		fill(server, "large:", 8, 90_000)
 		fill(server, "small:", 1, 20_000)

@@ -74,20 +74,26 @@ var _ = Describe("What one action spares, the other spares too", func() {
 
 var _ = DescribeTable("A hash that expires field by field", func(flavor fixture.Flavor) {
 	server := startFlavor(flavor)
-	for key, fields := range map[string]int{"page:few": 3, "page:many": 900, "page:mixed": 3, "page:plain": 3} {
+	for key, fields := range map[string]int{"page:few": 3, "page:many": 900, "page:plain": 3} {
 		sendEach(server, fields, fmt.Sprintf("'HSET', '%s', i, string.rep('x', 100)", key))
 	}
-	for key, fields := range map[string]int{"page:few": 3, "page:many": 900, "page:mixed": 2} {
+	for key, fields := range map[string]int{"page:few": 3, "page:many": 900} {
 		sendEach(server, fields, fmt.Sprintf("'HEXPIRE', '%s', 36000, 'FIELDS', 1, i", key))
 	}
+	sendEach(server, 900, "'HSET', 'page:mixed', i, string.rep('x', 100)")
+	send(server, "HEXPIRE", "page:mixed", 36000, "FIELDS", 1, 1)
+	send(server, "HSET", "page:year", "f", "v")
+	send(server, "HEXPIRE", "page:year", 365*24*3600, "FIELDS", 1, "f")
 	done := enforceAt(server.Addr, readmePolicy)
 	Expect(done.findings(v1alpha1.KindMissingTTL)).To(ConsistOf(
 		beFinding("page:mixed", v1alpha1.OutcomeSpared, "TTLs of their own"), beFinding("page:plain", v1alpha1.OutcomeRepaired)))
-	for _, key := range []string{"page:few", "page:many", "page:mixed"} {
+	Expect(done.findings(v1alpha1.KindLongTTL)).To(ConsistOf(beFinding("page:year", v1alpha1.OutcomeSpared, "limit 24h")))
+	Expect(done.report().Prefixes).To(ConsistOf(HaveField("WithoutTTL", HaveValue(BeEquivalentTo(2)))))
+	for _, key := range []string{"page:few", "page:many", "page:mixed", "page:year"} {
 		Expect(send(server, "TTL", key)).To(BeEquivalentTo(-1), key)
 	}
 
-	send(server, "DEL", "page:mixed")
+	send(server, "DEL", "page:mixed", "page:year")
 	Expect(enforceAt(server.Addr, readmePolicy).Status).To(BeZero())
 	send(server, "ACL", "SETUSER", "default", "-hscan")
 	Expect(enforceAt(server.Addr, readmePolicy).check(v1alpha1.CheckTTLs)).To(beUnknown("HSCAN was refused"))

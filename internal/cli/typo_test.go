@@ -44,6 +44,15 @@ var _ = Describe("The typo guard", func() {
 			Expect(enforceAt(server.Addr, rule(`bigKey: {maxSize: 15Ki, action: Unlink}`)).report().Unlinked).To(BeEquivalentTo(8))
 		})
 
+		It("counts each database apart", func() {
+			manifest := write(guardFor(server.Addr, mistyped))
+			for database := 1; database <= 2; database++ {
+				fill(server, fmt.Sprint("page:", database, ":"), 6, 20_000)
+				send(server, "SWAPDB", 0, database)
+				Expect(cacheguard("scan", "--enforce", "-f", manifest, "--redis", fmt.Sprint(server.URL(), "/", database)).report().Unlinked).To(BeEquivalentTo(6))
+			}
+		})
+
 		It("counts a key that comes back only once", func() {
 			for range 4 {
 				fill(server, "page:", 6, 20_000)
@@ -83,6 +92,7 @@ var _ = Describe("The typo guard", func() {
 				repaired = append(repaired, enforceAt(server.Addr, mistyped).report().Repaired)
 			}
 			Expect(repaired).To(Equal([]int64{5, 5, 5, 0}))
+			Expect(dryRunAt(server.Addr, mistyped).report().Verdict.Message).To(ContainSubstring("15 of its 1005 keys"))
 		})
 	})
 })

@@ -37,6 +37,8 @@ var _ = Describe("A verdict", func() {
 		done := dryRunAt(replica.Addr, "hotKeys: {window: 1s, maxFrequency: 100, source: "+source+"}")
 		Expect(done.check(v1alpha1.CheckHotKeys)).To(beUnknown("scan the master"))
 		Expect(done.Status).To(Equal(2))
+		done = dryRunAt(master.Addr, "hotKeys: {window: 1s, maxFrequency: 100, source: "+source+"}")
+		Expect(done.check(v1alpha1.CheckHotKeys).Message).To(ContainSubstring("Reads that replicas serve were not sampled"))
 	}, Entry(nil, "Auto"), Entry(nil, "HOTKEYS"), Entry(nil, "LFU"), Entry(nil, "Monitor"))
 
 	It("does not name a hot key of another database", func() {
@@ -155,6 +157,26 @@ var _ = Describe("A verdict", func() {
 			sendEach(server, 4000, "'HSET', 'page:all', i, string.rep('x', 9000)")
 			limit("noeviction", 121)
 			Expect(enforceAt(server.Addr, readmePolicy).Status).To(BeZero())
+		})
+
+		It("counts what the scan has made evictable, and what it has taken from that", func() {
+			fill(server, "kept:", 8000, 9000)
+			send(server, "SETRANGE", "page:1", 6<<20, "x")
+			send(server, "EXPIRE", "page:1", 3600)
+			limit("volatile-lru", 99)
+			Expect(enforceAt(server.Addr, readmePolicy).check(v1alpha1.CheckMemory).Result).To(Equal(v1alpha1.CheckFailed))
+			send(server, "SET", "other", "v")
+			Expect(enforceAt(server.Addr, `prefixes: [{prefix: "kept:", ttl: {base: 1h, action: Repair}}]`).check(v1alpha1.CheckMemory).Result).To(Equal(v1alpha1.CheckPassed))
+		})
+
+		It("is unknown, and leaves the verdict alone, where there is no limit to judge by", func() {
+			fill(server, "kept:", 1000, 9000)
+			replica := server.StartReplica(fixture.RedisConfig{Args: []string{"--maxmemory", "5mb"}})
+			for addr, cause := range map[string]string{replica.Addr: "scan its master", withInfoLine(server, "maxmemory:"): "does not state its limit"} {
+				done := dryRunAt(addr)
+				Expect(done.check(v1alpha1.CheckMemory)).To(beUnknown(cause))
+				Expect(done.Status).To(BeZero())
+			}
 		})
 	})
 })

@@ -50,7 +50,7 @@ func (s *scan) newBigKeys() bigKeys {
 	for _, r := range s.rules.All {
 		// The typo guard may pass over some of the first few.
 		b.candidates = append(b.candidates, tally.NewTop[*candidate](int(s.allowance().unlinks)+rule.TypoAllowance))
-		b.offenders = append(b.offenders, s.newOffenders(r.UnlinkID(), r.Limits.MaxUnlinkPercent))
+		b.offenders = append(b.offenders, s.newOffenders(r.UnlinkID(s.database), r.Limits.MaxUnlinkPercent))
 	}
 	return b
 }

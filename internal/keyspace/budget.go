@@ -44,7 +44,7 @@ func fairShares(demands []int64, total int64) []int64 {
 // spend saves the planned changes as made, runs work, and then saves what was really spent. A crash in
 // between therefore never refills the budget.
 func (s *scan) spend(ctx context.Context, planned budget, work func() error) error {
-	if s.SaveLedger == nil || s.spec.Scan.DryRun {
+	if s.SaveLedger == nil || s.spec.Scan.DryRun || planned.unlinks+planned.repairs == 0 {
 		return work()
 	}
 	if err := s.SaveLedger(ctx, s.ledgerWith(planned)); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"time"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace/change"
@@ -59,6 +60,11 @@ func (c *changes) total() (sum v1alpha1.Changes) {
 func (s *scan) logFor(node *server.Node, key *rule.Key) *slog.Logger {
 	return s.Logger.With("key", s.showKey(key.Name), "database", node.Settings.Database, "node", node.Address,
 		"type", server.Printable(key.Type), "bytes", key.Bytes)
+}
+
+// audit logs a change, whatever level the logger is set to.
+func audit(ctx context.Context, log *slog.Logger, level slog.Level, message string) {
+	_ = log.Handler().Handle(ctx, slog.NewRecord(time.Now(), level, message, 0)) // As slog.Logger does, it drops the error.
 }
 
 // gate is the last check before a change.

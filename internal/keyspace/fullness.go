@@ -1,7 +1,9 @@
 package keyspace
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
@@ -20,6 +22,8 @@ type fullness struct {
 	evictable map[*server.Node]*evictableKeys
 	findings  []v1alpha1.Finding
 	doubt     error
+	// noLimit is why a server has no limit that it could be judged by.
+	noLimit error
 }
 
 // evictableKeys sums the memory of the keys that have a TTL.
@@ -38,10 +42,17 @@ func (e *evictableKeys) add(key *rule.Key) {
 	}
 }
 
+// addEvictable corrects the sum for a change that the scan has made.
+func (f *fullness) addEvictable(node *server.Node, bytes int64) {
+	if e := f.evictable[node]; e != nil {
+		e.bytes += bytes
+	}
+}
+
 func (s *scan) planFullness() {
 	s.fullness.evictable = map[*server.Node]*evictableKeys{}
 	for _, node := range s.group.Nodes {
-		if s.Growth == nil && headroom.Read(node.Info, node.Settings.Database).NeedsEvictable() {
+		if s.Growth == nil && !node.Replica && headroom.Read(node.Info, node.Settings.Database).NeedsEvictable() {
 			s.fullness.evictable[node] = &evictableKeys{}
 		}
 	}
@@ -50,8 +61,15 @@ func (s *scan) planFullness() {
 // judgeFullness comes last, so that it counts what the scan has freed.
 func (s *scan) judgeFullness(ctx context.Context) error {
 	for _, node := range s.group.Nodes {
-		if node.InfoErr != nil {
+		switch {
+		case node.InfoErr != nil:
 			s.fullness.doubt = node.InfoErr
+			continue
+		case node.Replica:
+			s.fullness.noLimit = errors.New("a replica ignores maxmemory, so scan its master")
+			continue
+		case node.Info["maxmemory"] == "":
+			s.fullness.noLimit = errors.New("the server does not state its limit, so see its provider's metrics")
 			continue
 		}
 		if err := s.refreshInfo(ctx, node); err != nil {
@@ -95,7 +113,10 @@ func (s *scan) refreshInfo(ctx context.Context, node *server.Node) error {
 }
 
 func (f *fullness) check() v1alpha1.Check {
-	check := newCheck(v1alpha1.CheckMemory, int64(len(f.findings)), "full server", sentence("Whether memory is full could not be checked", f.doubt))
+	check := newCheck(v1alpha1.CheckMemory, int64(len(f.findings)), "full server", sentence("Whether memory is full could not be checked", cmp.Or(f.doubt, f.noLimit)))
+	if check.Result == v1alpha1.CheckUnknown && f.doubt == nil {
+		check.Reason = ReasonNoMemoryLimit
+	}
 	if len(f.findings) > 0 {
 		check.Message += " At " + f.findings[0].Node + ", " + f.findings[0].Message + "."
 	}

@@ -3,6 +3,7 @@ package keyspace
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace/hot"
@@ -84,6 +85,15 @@ func (s *scan) recordHot(node *server.Node, key *rule.Key, found hot.Key) {
 		e.Source = s.hot.sources[node]
 		return e
 	})
+}
+
+func (s *scan) hotCheck() v1alpha1.Check {
+	check := newCheck(v1alpha1.CheckHotKeys, s.hot.found, "hot key", s.hotDoubt())
+	// Any client that may replicate can announce an address, so the scan does not take its credentials there.
+	if slices.ContainsFunc(s.nodes(), func(node *server.Node) bool { return node.Info.Int("connected_slaves") > 0 }) {
+		check.Message = strings.TrimSpace(check.Message + " Reads that replicas serve were not sampled.")
+	}
+	return check
 }
 
 // hotDoubt returns why more keys may be hot than were found, or "".

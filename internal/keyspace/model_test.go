@@ -208,7 +208,7 @@ func (w world) ttlAfter(name string) (shortest, longest time.Duration, repaired 
 	case repairs && ttl == 0 && !w.keys[name].fieldTTLs:
 		return time.Hour, 72 * time.Minute, true
 	case repairs && policy.Max > 0 && ttl > policy.Max.Std():
-		tooLong := func(other string) bool { return w.keys[other].ttl > policy.Max.Std() }
+		tooLong := func(other string) bool { return w.keys[other].ttl > policy.Max.Std() || w.keys[other].fieldTTLs }
 		if _, over := w.share(name, tooLong, policy.MaxCutPercent); !over {
 			return 108 * time.Minute, 2 * time.Hour, true
 		}

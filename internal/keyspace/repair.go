@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -11,13 +12,10 @@ import (
 	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
 	"cacheguard.dev/cacheguard/internal/keyspace/tally"
-	"cacheguard.dev/cacheguard/internal/keyspace/walk"
 )
 
 const (
 	repairsInPipeline = 100
-	// A key's due time is read twice, and network delay can put the readings on either side of a cliff's edge.
-	cliffMargin = 250 * time.Millisecond
 	// No repair makes a key due sooner than this.
 	shortestTTL = time.Second
 )
@@ -55,16 +53,19 @@ func (s *scan) repair(ctx context.Context) error {
 			r.cliffs[c.rule] = append(r.cliffs[c.rule], c)
 		}
 	}
-	r.quota = s.newRepairQuota(r.cliffs)
-	planned := r.quota.planned()
-	if planned.repairs == 0 {
-		for index, demand := range r.quota.demands {
-			r.noteOverBudget(index, demand)
-		}
+	demands, cuts := s.repairDemands(r.cliffs)
+	if total(demands) == 0 {
 		return nil
 	}
 	s.begin(PhaseRepairing, s.databaseSize())
-	err := s.spend(ctx, planned, func() error { return s.group.Each(ctx, r.walk) })
+	if mustShare(demands, s.allowance().repairs) {
+		if err := r.dropProtected(ctx, demands); err != nil {
+			return err
+		}
+		s.begin(PhaseRepairing, s.databaseSize())
+	}
+	r.quota = s.newRepairQuota(demands, cuts)
+	err := s.spend(ctx, r.quota.planned(), func() error { return r.walk(ctx, r.repairPage) })
 	if err == nil {
 		err = s.group.Verify(ctx)
 	}
@@ -72,61 +73,38 @@ func (s *scan) repair(ctx context.Context) error {
 	return err
 }
 
-func (r *repairer) walk(ctx context.Context, node *server.Node) error {
-	lister := &walk.Walker{Node: node, Rules: r.rules, Needs: func(governing *rule.Rule) walk.Needs {
-		counts := r.ttls.counts[governing.Index]
-		return walk.Needs{TTL: governing.Repairs() && (counts.missing+counts.long > 0 || r.cliffs[governing] != nil)}
-	}}
-	inspector := &walk.Walker{Node: node, Rules: r.rules, Needs: func(*rule.Rule) walk.Needs {
-		return walk.Needs{Size: true, Protections: true, Frequency: r.usesLFU(node)}
-	}}
-	return lister.Run(ctx, func(ctx context.Context, keys []rule.Key) error {
-		seen := len(keys)
-		keys = slices.DeleteFunc(keys, func(key rule.Key) bool { return key.Gone || key.TTLFault() == "" && r.cliffOf(&key) == nil })
-		// Whether a key is slow to free does not depend on its own prefix's limits.
-		for i := range keys {
-			keys[i].Rule, keys[i].Type = r.rules.Default(), ""
-		}
-		if err := inspector.Measure(ctx, keys); err != nil {
-			return err
-		}
-		for i := range keys {
-			keys[i].Rule = r.rules.Match(keys[i].Name)
-		}
-		if err := r.recognise(ctx, keys, func(*rule.Key) bool { return true }); err != nil {
-			return err
-		}
-		for fixes := range slices.Chunk(r.plan(node, keys, seen), repairsInPipeline) {
-			if err := r.apply(ctx, node, fixes); err != nil {
-				return err
+// dropProtected takes the keys that get no TTL whatever the budget out of the demands, so that they take no other
+// rule's share. Only a walk of its own can tell which they are.
+func (r *repairer) dropProtected(ctx context.Context, demands []int64) error {
+	return r.walk(ctx, func(_ context.Context, node *server.Node, fixes []fix) error {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, f := range fixes {
+			index := f.key.Rule.Index
+			demanded := !f.cuts() || !r.ttls.cutsBlocked[index]
+			if _, spared := r.spareFromRepair(node, f.key); spared && demanded {
+				demands[index] = max(demands[index]-1, 0)
 			}
 		}
 		return nil
 	})
 }
 
-func (r *repairer) cliffOf(key *rule.Key) *cliff {
-	if key.ReadAt.IsZero() || key.TTLFault() != "" {
-		return nil
-	}
-	for _, c := range r.cliffs[key.Rule] {
-		if c.Holds(key.Due()) || c.Holds(key.Due().Add(cliffMargin)) || c.Holds(key.Due().Add(-cliffMargin)) {
-			return c
+func (r *repairer) repairPage(ctx context.Context, node *server.Node, fixes []fix) error {
+	for pipeline := range slices.Chunk(r.plan(node, fixes), repairsInPipeline) {
+		if err := r.apply(ctx, node, pipeline); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 // plan chooses new TTLs for a page's keys, and records those that get none.
-func (r *repairer) plan(node *server.Node, keys []rule.Key, seen int) []fix {
+func (r *repairer) plan(node *server.Node, wanted []fix) []fix {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var fixes []fix
-	for i := range keys {
-		if keys[i].Gone {
-			continue
-		}
-		f := fix{key: &keys[i], cliff: r.cliffOf(&keys[i])}
+	for _, f := range wanted {
 		if held, isHeld := r.hold(node, f); isHeld {
 			r.record(node, f, held)
 			continue
@@ -139,40 +117,44 @@ func (r *repairer) plan(node *server.Node, keys []rule.Key, seen int) []fix {
 		r.quota.take(f)
 		fixes = append(fixes, f)
 	}
-	r.advance(seen)
 	return fixes
 }
 
-// hold returns why a key gets no new TTL.
-func (r *repairer) hold(node *server.Node, f fix) (fate, bool) {
-	if _, gone := r.changes.wouldBeGone[tally.IDOf(f.key.Name)]; gone {
+// spareFromRepair returns why a key gets no new TTL whatever the budget.
+func (r *repairer) spareFromRepair(node *server.Node, key *rule.Key) (fate, bool) {
+	if _, gone := r.changes.wouldBeGone[tally.IDOf(key.Name)]; gone {
 		return fate{outcome: v1alpha1.OutcomeWouldUnlink}, true
 	}
-	if spared, isSpared := r.protection(node, f.key); isSpared {
+	if spared, isSpared := r.protection(node, key); isSpared {
 		return spared, true
 	}
-	index := f.key.Rule.Index
 	switch {
-	case f.key.FieldsWithTTL:
-		return fate{v1alpha1.OutcomeSpared, "some of its fields have TTLs of their own, which a TTL on the key would cut short: give the others one"}, true
-	case f.key.SlowToFree() && !node.LazyExpiry():
+	case key.FieldsWithTTL:
+		return fate{v1alpha1.OutcomeSpared, "fields have TTLs of their own, which a TTL on the key would cut short: correct those of its fields"}, true
+	case key.TTLErr != nil:
+		return fate{v1alpha1.OutcomeSpared, "fields may have TTLs of their own: " + key.TTLErr.Error()}, true
+	case key.SlowToFree() && !node.LazyExpiry():
 		return fate{v1alpha1.OutcomeSpared, "a big collection blocks Redis when it expires, unless lazyfree-lazy-expire is yes: set that, and allow CONFIG GET"}, true
+	}
+	return fate{}, false
+}
+
+// hold returns why a key gets no new TTL in this scan.
+func (r *repairer) hold(node *server.Node, f fix) (fate, bool) {
+	if spared, isSpared := r.spareFromRepair(node, f.key); isSpared {
+		return spared, true
+	}
+	switch index := f.key.Rule.Index; {
 	case f.cuts() && r.ttls.cutsBlocked[index]:
 		return fate{outcome: v1alpha1.OutcomeReported}, true
 	case f.cuts() && r.quota.cuts[index] == 0:
 		return fate{v1alpha1.OutcomeReported, "not cut yet: more keys break this limit than the scan had counted"}, true
 	case r.quota.left(index) == 0:
-		r.noteOverBudget(index, 1)
+		r.changes.byRule[index].OverBudget++
+		r.changes.note(ReasonBudgetExhausted, "The hourly budget leaves TTLs for later: wait, or raise scan.maxRepairsPerHour.")
 		return outOfRepairs, true
 	}
 	return fate{}, false
-}
-
-func (r *repairer) noteOverBudget(ruleIndex int, keys int64) {
-	if keys > 0 {
-		r.changes.byRule[ruleIndex].OverBudget += keys
-		r.changes.note(ReasonBudgetExhausted, "The hourly budget leaves TTLs for later: wait, or raise scan.maxRepairsPerHour.")
-	}
 }
 
 // place picks a fix's TTL, and moves the key there in its rule's calendar.
@@ -215,7 +197,7 @@ func (r *repairer) apply(ctx context.Context, node *server.Node, fixes []fix) er
 			return err
 		}
 		for _, f := range fixes {
-			r.logFor(node, f.key).InfoContext(ctx, "Repairing a TTL", "ttl", ttlText(f.key.TTL), "newTTL", ttlText(f.ttl))
+			audit(ctx, r.logFor(node, f.key).With("ttl", ttlText(f.key.TTL), "newTTL", ttlText(f.ttl)), slog.LevelInfo, "Repairing a TTL")
 		}
 		return nil
 	})
@@ -232,79 +214,4 @@ func ttlText(ttl time.Duration) string {
 		return "none"
 	}
 	return v1alpha1.Duration(ttl.Round(time.Second)).String()
-}
-
-func (r *repairer) recordOutcome(ctx context.Context, node *server.Node, f fix, outcome change.Outcome) {
-	index := f.key.Rule.Index
-	if outcome.Spent() {
-		r.changes.spent.repairs++
-		if f.cuts() {
-			r.ttls.offenders[index].add(f.key.Name)
-		}
-	}
-	switch outcome.Result {
-	case change.Done:
-		r.changes.byRule[index].Repaired++
-		r.recordMade(node, f, v1alpha1.OutcomeRepaired)
-		return
-	case change.NotSent:
-		return
-	case change.Changed: // Its owner has rewritten the key, which is then no finding.
-	case change.Consumed:
-		r.recordUnmoved(node, f, consumed)
-	default:
-		r.recordUnmoved(node, f, r.failure(ctx, node, outcome))
-	}
-	r.logFor(node, f.key).WarnContext(ctx, "A TTL was not seen to be repaired", "result", outcome.Result)
-}
-
-// recordMade notes a key that got its new TTL, or would have. A cliff's keys have no finding of their own.
-func (r *repairer) recordMade(node *server.Node, f fix, outcome v1alpha1.Outcome) {
-	if f.cliff != nil {
-		return
-	}
-	why := "new TTL " + ttlText(f.ttl)
-	if f.key.TTL == rule.NoTTL && r.evictsByTTL[node] {
-		policy := server.Printable(node.Info["maxmemory_policy"])
-		why += ", which lets " + policy + " evict it"
-		r.changes.warning = "Under " + policy + ", a key that is given a TTL can be evicted before it expires."
-	}
-	r.record(node, f, fate{outcome, why})
-}
-
-// recordUnmoved notes a key that keeps its TTL although a new one was planned.
-func (r *repairer) recordUnmoved(node *server.Node, f fix, result fate) {
-	if f.cliff != nil {
-		r.ttls.calendars[f.key.Rule.Index].Add(f.key.Due())
-	}
-	r.record(node, f, result)
-}
-
-func (r *repairer) record(node *server.Node, f fix, result fate) {
-	switch {
-	case f.cliff == nil:
-		r.recordFault(r.faults, node, f.key, result)
-	case result.why != "":
-		f.cliff.fate = result
-	}
-}
-
-// conclude replaces the first walk's findings with the second's.
-func (r *repairer) conclude(complete bool) {
-	if !complete {
-		if r.faults.found == 0 {
-			return
-		}
-		r.faults.found = max(r.faults.found, r.ttls.repairable.found)
-	}
-	r.ttls.repairable = r.faults
-	for _, c := range r.ttls.cliffs {
-		switch {
-		case !complete || !c.rule.Repairs() || r.ttls.calendars[c.rule.Index].Stands(c.Cliff):
-		case r.spec.Scan.DryRun:
-			c.fate = fate{outcome: v1alpha1.OutcomeWouldRepair}
-		default:
-			c.fate = fate{outcome: v1alpha1.OutcomeRepaired}
-		}
-	}
 }

@@ -78,7 +78,7 @@ func (s *scan) checks(err error, bigLeft, ttlsLeft int64) []v1alpha1.Check {
 		checks = append(checks, newCheck(v1alpha1.CheckTTLs, ttlsLeft, "TTL finding", s.describe(s.ttls.doubts, "TTL")))
 	}
 	if s.spec.HotKeys != nil {
-		checks = append(checks, newCheck(v1alpha1.CheckHotKeys, s.hot.found, "hot key", s.hotDoubt()))
+		checks = append(checks, s.hotCheck())
 	}
 	checks = append(checks, s.fullness.check())
 	if slices.ContainsFunc(s.rules.All, func(r *rule.Rule) bool { return r.Unlinks() || r.Repairs() }) {

@@ -23,7 +23,7 @@ import (
 // has been walked to the end. The result is never nil: with an error it is what was learnt and done so
 // far, and is marked incomplete.
 func Scan(ctx context.Context, settings redisconn.Settings, spec v1alpha1.CacheGuardSpec, options Options) (*Result, error) {
-	s := newScan(spec, options)
+	s := newScan(spec, settings.Database, options)
 	err := s.run(ctx, settings)
 	if options.Growth != nil {
 		return s.amend(options.Growth.last, err), err
@@ -33,16 +33,17 @@ func Scan(ctx context.Context, settings redisconn.Settings, spec v1alpha1.CacheG
 
 // NotStarted returns the result of a scan that err kept from starting.
 func NotStarted(spec v1alpha1.CacheGuardSpec, err error) *Result {
-	return newScan(spec, Options{}).result(err)
+	return newScan(spec, 0, Options{}).result(err)
 }
 
 // scan is the state of one scan.
 type scan struct {
 	Options
-	spec    v1alpha1.CacheGuardSpec
-	rules   *rule.Book
-	started time.Time
-	group   *server.Group
+	spec     v1alpha1.CacheGuardSpec
+	database int
+	rules    *rule.Book
+	started  time.Time
+	group    *server.Group
 	// companions is set if they had to be listed: see listCompanions.
 	companions map[tally.ID]bool
 
@@ -58,10 +59,10 @@ type scan struct {
 	changes      changes
 }
 
-func newScan(spec v1alpha1.CacheGuardSpec, options Options) *scan {
+func newScan(spec v1alpha1.CacheGuardSpec, database int, options Options) *scan {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.Pacers = cmp.Or(options.Pacers, &Pacers{})
-	s := &scan{Options: options, spec: spec, rules: rule.NewBook(spec), started: time.Now()}
+	s := &scan{Options: options, spec: spec, database: database, rules: rule.NewBook(spec), started: time.Now()}
 	s.prefixes = tally.NewPrefixes(s.rules)
 	s.big, s.ttls, s.hot = s.newBigKeys(), s.newTTLs(), newHotKeys()
 	s.changes = changes{byRule: make([]v1alpha1.Changes, len(s.rules.All)), wouldBeGone: map[tally.ID]class{}}

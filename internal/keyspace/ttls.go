@@ -62,7 +62,7 @@ func (s *scan) newTTLs() ttls {
 			sharing++
 		}
 		if r.Repairs() {
-			t.offenders[r.Index] = s.newOffenders(r.CutID(), r.TTL.MaxCutPercent)
+			t.offenders[r.Index] = s.newOffenders(r.CutID(s.database), r.TTL.MaxCutPercent)
 		}
 	}
 	for _, r := range s.rules.All {

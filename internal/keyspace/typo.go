@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
-	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 )
 
 // offenders follows the distinct keys that break one limit of one rule, across the scans of an hour. Without it, a
@@ -21,7 +20,10 @@ type offenders struct {
 }
 
 func (s *scan) newOffenders(id string, percent int32) *offenders {
-	return &offenders{earlier: s.Ledger.OffendersOf(id, s.started), changed: v1alpha1.OffenderEntry{Rule: id}, unlimited: percent >= 100}
+	if percent >= 100 {
+		return &offenders{unlimited: true}
+	}
+	return &offenders{earlier: s.Ledger.OffendersOf(id, s.started), changed: v1alpha1.OffenderEntry{Rule: id}}
 }
 
 // see notes a key that breaks the limit now.
@@ -42,11 +44,8 @@ func (o *offenders) add(name string) {
 	}
 }
 
-// share adds the hour's earlier offenders to a scan's own counts.
-func (o *offenders) share(offenders, keys int64) rule.Share {
-	others := max(o.earlier.Keys-o.repeats, 0)
-	return rule.Share{Offenders: offenders + others, Keys: keys + others}
-}
+// others counts the hour's earlier offenders that this scan has not seen offend again.
+func (o *offenders) others() int64 { return max(o.earlier.Keys-o.repeats, 0) }
 
 func (o *offenders) isRepeat(name string) bool {
 	return len(o.earlier.Names) > 0 && slices.Contains(o.earlier.Names, nameChecksum(name))

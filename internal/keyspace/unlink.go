@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,7 +63,9 @@ func (s *scan) pastTypoGuard(r *rule.Rule) (allowed []*candidate, keys int64) {
 	if s.big.eligible[r.Index] == 0 {
 		return nil, 0
 	}
-	candidates, share := s.big.candidates[r.Index].Items(), s.big.offenders[r.Index].share(s.census(r))
+	big, judged := s.census(r)
+	gone := s.big.offenders[r.Index].others()
+	candidates, share := s.big.candidates[r.Index].Items(), rule.Share{Offenders: big + gone, Keys: judged + gone}
 	if !share.Exceeds(r.Limits.MaxUnlinkPercent) {
 		return candidates, s.big.eligible[r.Index]
 	}
@@ -112,16 +115,16 @@ func (s *scan) unlinkOne(ctx context.Context, node *server.Node, key *rule.Key) 
 			if err := s.gate(ctx); err != nil {
 				return err
 			}
-			log.InfoContext(ctx, "Unlinking a big key")
+			audit(ctx, log, slog.LevelInfo, "Unlinking a big key")
 			return nil
 		})
 		if outcome.Result == change.NotSent {
 			return err
 		}
 		if f = s.recordUnlink(ctx, node, key, e, outcome); outcome.Result == change.Done {
-			log.InfoContext(ctx, "Unlinked a big key")
+			audit(ctx, log, slog.LevelInfo, "Unlinked a big key")
 		} else {
-			log.WarnContext(ctx, "A big key was not seen to be unlinked", "outcome", f.outcome, "why", f.why)
+			audit(ctx, log.With("outcome", f.outcome, "why", f.why), slog.LevelWarn, "A big key was not seen to be unlinked")
 		}
 	}
 	if len(s.changes.attempts) < listedBigKeys {
@@ -140,6 +143,9 @@ func (s *scan) recordUnlink(ctx context.Context, node *server.Node, key *rule.Ke
 		s.big.left[class{key.Rule.Index, key.Type}]--
 		s.changes.byRule[key.Rule.Index].Unlinked++
 		s.changes.bytesFreed += key.Bytes
+		if key.TTL > 0 {
+			s.fullness.addEvictable(node, -key.Bytes)
+		}
 		s.forgetKeysize(node, key)
 		s.ttls.unlinked(key)
 		if s.OnUnlink != nil {

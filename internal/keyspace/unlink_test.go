@@ -45,12 +45,12 @@ var _ = Describe("Unlinking", func() {
 		Expect(check(scan(r, starred), v1alpha1.CheckCoverage)).NotTo(saying("big:*"))
 	})
 
-	It("logs the intent before the change and the result after it, and tells the hook", func() {
+	It("logs the intent before the change and the result after it, at any log level, and tells the hook", func() {
 		offenders(1)
 		var log bytes.Buffer
 		var told []v1alpha1.Unlink
 		result := scanWith(at(r.Addr), policy(unlinkBig), keyspace.Options{
-			Logger: slog.New(slog.NewTextHandler(&log, nil)),
+			Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError})),
 			OnUnlink: func(u v1alpha1.Unlink) {
 				told = append(told, u)
 				Expect(log.String()).To(And(ContainSubstring("Unlinking a big key"), Not(ContainSubstring("Unlinked"))))

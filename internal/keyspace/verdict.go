@@ -35,6 +35,10 @@ const (
 	ReasonCheckUnavailable = "CheckUnavailable"
 )
 
+// ReasonNoMemoryLimit marks a Memory check that is unknown because there is no limit to judge by. Nobody can mend
+// that, so like advice it leaves the verdict alone.
+const ReasonNoMemoryLimit = "NoMemoryLimit"
+
 // Verdict is the conclusion from a report.
 type Verdict struct {
 	Compliance Compliance
@@ -50,7 +54,7 @@ func Judge(report v1alpha1.Report) Verdict {
 	var memoryFull bool
 	for _, check := range report.Checks {
 		switch {
-		case check.Name == v1alpha1.CheckSlowCommands || check.Name == v1alpha1.CheckServerConfig:
+		case check.Name == v1alpha1.CheckSlowCommands || check.Name == v1alpha1.CheckServerConfig || check.Reason == ReasonNoMemoryLimit:
 		case check.Name == v1alpha1.CheckCoverage:
 			coverage = check
 		case check.Name == v1alpha1.CheckChanges:

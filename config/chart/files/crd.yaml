@@ -1055,7 +1055,7 @@ spec:
                           type: string
                         reason:
                           description: Why changes were held back, in one word, such
-                            as UnlinkBlocked.
+                            as UnlinkBlocked; or NoMemoryLimit.
                           type: string
                         result:
                           description: Passed, Failed or Unknown.

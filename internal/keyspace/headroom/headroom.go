@@ -2,7 +2,6 @@
 package headroom
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -20,8 +19,6 @@ const (
 
 // Memory is what INFO says of a server's memory.
 type Memory struct {
-	// Stated is false if INFO has no maxmemory.
-	Stated    bool
 	Used, Max int64
 	Policy    string
 	// Keys and WithTTL count the keys of every database, and WithTTLElsewhere those of the ones not scanned.
@@ -31,7 +28,7 @@ type Memory struct {
 // Read returns the memory of a server on which the given database is scanned.
 func Read(info server.Info, database int) Memory {
 	m := Memory{
-		Stated: info["maxmemory"] != "", Max: info.Int("maxmemory"), Policy: info["maxmemory_policy"],
+		Max: info.Int("maxmemory"), Policy: info["maxmemory_policy"],
 		Used: info.Int("used_memory") - info.Int("mem_not_counted_for_evict"),
 	}
 	for _, db := range info.Databases() {
@@ -57,14 +54,11 @@ func (m Memory) EvictsKeysWithTTL() bool {
 
 // NeedsEvictable reports whether Judge may need to know the memory of the keys that have a TTL.
 func (m Memory) NeedsEvictable() bool {
-	return m.EvictsKeysWithTTL() && m.reaches(m.Used, nearlyFullPercent) && m.WithTTL > 0
+	return m.EvictsKeysWithTTL() && m.reaches(m.Used, nearlyFullPercent)
 }
 
 // Judge returns a finding's message if the server is full, or why that cannot be told.
 func (m Memory) Judge(seen Evictable) (message string, doubt error) {
-	if !m.Stated {
-		return "", errors.New("INFO does not give maxmemory")
-	}
 	if m.Max <= 0 || !m.reaches(m.Used, fullPercent) {
 		return "", nil
 	}

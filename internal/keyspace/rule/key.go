@@ -59,6 +59,8 @@ type Key struct {
 	// TTL was read at ReadAt, which is zero if it was not.
 	TTL    time.Duration
 	ReadAt time.Time
+	// LongestFieldTTL is the longest among the fields that were seen.
+	LongestFieldTTL time.Duration
 	// Frequency is the LFU counter.
 	Frequency int64
 
@@ -191,16 +193,24 @@ func (k *Key) Doubt() error {
 	return nil
 }
 
+// Lifetime returns how long the key has left, or NoTTL. A hash whose fields all expire goes with the last of them.
+func (k *Key) Lifetime() time.Duration {
+	if k.FieldsWithTTL && !k.FieldsWithoutTTL {
+		return k.LongestFieldTTL
+	}
+	return k.TTL
+}
+
 // TTLFault returns MissingTTL or LongTTL if the key's TTL breaks its rule, and "" otherwise.
 func (k *Key) TTLFault() v1alpha1.FindingKind {
 	switch ttl := k.Rule.TTL; {
-	case ttl == nil || k.ReadAt.IsZero() || k.TTLErr != nil:
+	case ttl == nil || k.ReadAt.IsZero():
 		return ""
-	case k.FieldsWithTTL && !k.FieldsWithoutTTL:
-		return "" // The hash goes with its last field.
-	case k.TTL == NoTTL:
+	case k.TTLErr != nil && !k.FieldsWithoutTTL:
+		return "" // Its fields may all expire.
+	case k.Lifetime() == NoTTL:
 		return v1alpha1.KindMissingTTL
-	case ttl.Max > 0 && k.TTL > ttl.Max.Std():
+	case ttl.Max > 0 && k.Lifetime() > ttl.Max.Std():
 		return v1alpha1.KindLongTTL
 	}
 	return ""
@@ -208,8 +218,8 @@ func (k *Key) TTLFault() v1alpha1.FindingKind {
 
 // TTLBreach describes the key's TTLFault.
 func (k *Key) TTLBreach() string {
-	if k.TTL == NoTTL {
+	if k.Lifetime() == NoTTL {
 		return "no TTL"
 	}
-	return fmt.Sprintf("TTL %s, limit %s", v1alpha1.Duration((k.TTL + time.Second - 1).Truncate(time.Second)), k.Rule.TTL.Max)
+	return fmt.Sprintf("TTL %s, limit %s", v1alpha1.Duration((k.Lifetime() + time.Second - 1).Truncate(time.Second)), k.Rule.TTL.Max)
 }

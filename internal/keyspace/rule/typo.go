@@ -19,14 +19,16 @@ func (s Share) MayUnlink(key *Key) bool {
 	return !s.Exceeds(key.Rule.Limits.MaxUnlinkPercent) || s.Offenders <= TypoAllowance && key.PlainlyBig()
 }
 
-// UnlinkID names the rule's size limits in a ledger.
-func (r *Rule) UnlinkID() string {
+// UnlinkID names the rule's size limits, as they apply in one database, in a ledger.
+func (r *Rule) UnlinkID(database int) string {
 	l := r.Limits
-	return checksum("%q %d %d %d %d", r.Prefix, int64(l.MaxSize), int64(l.MaxStringSize), l.MaxHashFields, l.MaxElements)
+	return checksum("%d %q %d %d %d %d", database, r.Prefix, int64(l.MaxSize), int64(l.MaxStringSize), l.MaxHashFields, l.MaxElements)
 }
 
 // CutID names the rule's longest TTL in a ledger. The rule must have a TTL.
-func (r *Rule) CutID() string { return checksum("%q %d", r.Prefix, int64(r.TTL.Max)) }
+func (r *Rule) CutID(database int) string {
+	return checksum("%d %q %d", database, r.Prefix, int64(r.TTL.Max))
+}
 
 func checksum(format string, args ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, format, args...))

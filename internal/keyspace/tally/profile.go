@@ -40,10 +40,10 @@ func (p *Profile) add(key *rule.Key, big bool) {
 	p.sizes[bits.Len64(uint64(max(key.Bytes, 0)))]++
 	switch {
 	case key.ReadAt.IsZero():
-	case key.TTL == rule.NoTTL:
+	case key.Lifetime() == rule.NoTTL:
 		p.WithoutTTL++
 	default:
-		p.WithTTL, p.MaxTTL = p.WithTTL+1, max(p.MaxTTL, key.TTL)
+		p.WithTTL, p.MaxTTL = p.WithTTL+1, max(p.MaxTTL, key.Lifetime())
 	}
 }
 

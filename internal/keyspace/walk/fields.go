@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -18,22 +19,27 @@ const (
 	maxFieldPages = 10_000
 )
 
-var errManyFields = errors.New("a hash has too many fields with TTLs to tell whether all have one")
+var errManyFields = errors.New("a hash has too many fields to read the TTLs of all")
 
 // hashCursor is a hash whose fields are being read.
 type hashCursor struct {
 	key    *rule.Key
 	cursor uint64
 	pages  int
+	// beforeChange is true if the question is whether any field has a TTL, and not whether all have.
+	beforeChange bool
 }
 
-// done reports whether enough has been read: all the fields, or one that never expires.
 func (h *hashCursor) done() bool {
-	return h.cursor == 0 || h.key.FieldsWithoutTTL || h.key.Gone || h.key.TTLErr != nil
+	answered := h.key.FieldsWithoutTTL
+	if h.beforeChange {
+		answered = h.key.FieldsWithTTL
+	}
+	return answered || h.cursor == 0 || h.key.Gone || h.key.TTLErr != nil
 }
 
 func (w *Walker) mayHaveFieldTTLs(key *rule.Key) bool {
-	return w.plans[key.Rule.Index].fieldTTLs && key.Rule.TTL != nil && key.TTL == rule.NoTTL
+	return w.plans[key.Rule.Index].fieldTTLs && key.TTL == rule.NoTTL
 }
 
 // readFieldTTLs finds out whether the hashes that have no TTL of their own expire field by field.
@@ -45,7 +51,7 @@ func (w *Walker) readFieldTTLs(ctx context.Context, keys []rule.Key) error {
 		case key.Type == "":
 			key.TTLErr = key.LengthErr // It may be a hash.
 		case key.Type == rule.Hash:
-			hashes = append(hashes, &hashCursor{key: key})
+			hashes = append(hashes, &hashCursor{key: key, beforeChange: w.plans[key.Rule.Index].Protections})
 		}
 	}
 	for batch := range slices.Chunk(hashes, hashesInPipeline) {
@@ -94,6 +100,7 @@ func (w *Walker) readFieldPage(ctx context.Context, hashes []*hashCursor) error 
 			// -2 is a field that has expired since it was listed.
 			key.FieldsWithoutTTL = key.FieldsWithoutTTL || ttl == -1
 			key.FieldsWithTTL = key.FieldsWithTTL || ttl != -1
+			key.LongestFieldTTL = max(key.LongestFieldTTL, time.Duration(min(ttl, int64(longestTTL.Seconds())))*time.Second)
 		}
 	}
 	for _, h := range hashes {

@@ -5,7 +5,8 @@ import "cacheguard.dev/cacheguard/internal/keyspace/rule"
 // Needs says what to measure of a key.
 type Needs struct {
 	Size, TTL, Frequency bool
-	// Protections asks what must be known before any change: the key's type, and a stream's consumer groups.
+	// Protections asks what must be known before any change: the key's type, a stream's consumer groups, and the TTLs
+	// of a hash's fields.
 	Protections bool
 }
 
@@ -29,7 +30,8 @@ func (w *Walker) plan() {
 			// hold the samples has covered every node.
 			floor = min(floor, surveySamples*minNodeBytes)
 		}
-		w.plans = append(w.plans, plan{needs, floor, needs.TTL && w.Node.MayHoldFieldTTLs()})
+		judgesTTL := needs.TTL && r.TTL != nil || needs.Protections
+		w.plans = append(w.plans, plan{needs, floor, judgesTTL && w.Node.MayHoldFieldTTLs()})
 		w.needed.Size = w.needed.Size || needs.Size
 		w.needed.TTL = w.needed.TTL || needs.TTL
 		w.needed.Frequency = w.needed.Frequency || needs.Frequency

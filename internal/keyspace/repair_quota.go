@@ -2,48 +2,62 @@ package keyspace
 
 import (
 	"fmt"
+	"slices"
 
 	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 )
 
 // repairQuota says how many repairs each rule may still send in this scan.
 type repairQuota struct {
-	// By rule: the repairs that the first walk calls for, those that its share of the budget still allows, and
-	// the cuts that the typo guard still allows.
-	demands, shares, cuts []int64
+	// By rule: the repairs that its share of the budget still allows, and the cuts that the typo guard does.
+	shares, cuts []int64
 	// spare is for any rule's keys that are written between the two walks.
 	spare     int64
 	offenders []*offenders
 }
 
-func (s *scan) newRepairQuota(cliffs map[*rule.Rule][]*cliff) *repairQuota {
-	rules := len(s.rules.All)
-	q := &repairQuota{demands: make([]int64, rules), cuts: make([]int64, rules), offenders: s.ttls.offenders}
-	var demand int64
+// repairDemands returns, by rule, the repairs that the first walk calls for and the cuts that the typo guard allows.
+func (s *scan) repairDemands(cliffs map[*rule.Rule][]*cliff) (demands, cuts []int64) {
+	demands, cuts = make([]int64, len(s.rules.All)), make([]int64, len(s.rules.All))
 	for _, r := range s.rules.All {
 		if !r.Repairs() {
 			continue
 		}
 		counts := s.ttls.counts[r.Index]
-		q.cuts[r.Index] = s.cutsPastTypoGuard(r)
-		q.demands[r.Index] = counts.missing + min(counts.long, q.cuts[r.Index])
+		cuts[r.Index] = s.cutsPastTypoGuard(r)
+		demands[r.Index] = counts.missing + min(counts.long, cuts[r.Index])
 		for _, c := range cliffs[r] {
-			q.demands[r.Index] += c.Keys
+			demands[r.Index] += c.Keys
 		}
-		demand += q.demands[r.Index]
 	}
-	allowed := s.allowance().repairs
-	q.shares = fairShares(q.demands, allowed)
-	if demand > 0 {
-		q.spare = min(max(allowed-demand, 0), demand+repairsInPipeline)
+	return demands, cuts
+}
+
+func (s *scan) newRepairQuota(demands, cuts []int64) *repairQuota {
+	allowed, demand := s.allowance().repairs, total(demands)
+	return &repairQuota{
+		shares: fairShares(demands, allowed), cuts: cuts, offenders: s.ttls.offenders,
+		spare: min(max(allowed-demand, 0), demand+repairsInPipeline),
 	}
-	return q
+}
+
+// mustShare reports whether several rules compete for a budget that is too small for them.
+func mustShare(demands []int64, allowed int64) bool {
+	return allowed > 0 && total(demands) > allowed && total(demands) > slices.Max(demands)
+}
+
+func total(counts []int64) (sum int64) {
+	for _, n := range counts {
+		sum += n
+	}
+	return sum
 }
 
 // cutsPastTypoGuard returns how many of a rule's TTLs may be cut.
 func (s *scan) cutsPastTypoGuard(r *rule.Rule) int64 {
 	counts, percent := s.ttls.counts[r.Index], r.TTL.MaxCutPercent
-	share := s.ttls.offenders[r.Index].share(counts.long, counts.read)
+	// Unlike a key that was unlinked, one that was cut is still among those that were read.
+	share := rule.Share{Offenders: counts.long + s.ttls.offenders[r.Index].others(), Keys: counts.read}
 	if !share.Exceeds(percent) {
 		return counts.long + share.Keys*int64(percent)/100 - share.Offenders
 	}
