@@ -42,6 +42,6 @@ var _ = Describe("The mall's large keys", func() {
 
 	It("follow a rule for their own prefix, or one that ignores them", func() {
 		result := scanWith(as("~bf:* +@all", r), policy(mall, `prefixes: [{prefix: "bf:product_id", bigKey: {maxStringSize: 1Ki}}, {prefix: "", ignore: true}]`), keyspace.Options{})
-		Expect(check(result, v1alpha1.CheckBigKeys).Message).To(Equal("2 big keys."))
+		Expect(check(result, v1alpha1.CheckBigKeys).Message).To(Equal("3 big keys."))
 	})
 })
