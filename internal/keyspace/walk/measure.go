@@ -18,6 +18,8 @@ const (
 	pipelineSamples = 10_000
 	// The longest collection that is measured exactly for the report alone, where maxSize decides nothing.
 	totalsSamples = 20_000
+	// The most streams whose groups one pipeline asks for, since those replies are long.
+	groupsInPipeline = 500
 	// Longer TTLs would overflow a Duration.
 	longestTTL = 200 * 365 * 24 * time.Hour
 )
@@ -82,8 +84,10 @@ func (w *Walker) examine(ctx context.Context, keys []rule.Key) error {
 	if err := w.measureCloser(ctx, keys); err != nil {
 		return err
 	}
-	if _, err := w.askAll(ctx, keys, w.groups()); err != nil {
-		return err
+	for some := range slices.Chunk(keys, groupsInPipeline) {
+		if _, err := w.askAll(ctx, some, w.groups()); err != nil {
+			return err
+		}
 	}
 	return w.readFieldTTLs(ctx, keys)
 }
