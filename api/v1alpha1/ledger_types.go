@@ -87,7 +87,9 @@ func notAfter(stored metav1.Time, now time.Time) metav1.Time {
 	return stored
 }
 
-func sameStep(a, b metav1.Time, step time.Duration) bool { return a.Truncate(step).Equal(b.Truncate(step)) }
+func sameStep(a, b metav1.Time, step time.Duration) bool {
+	return a.Truncate(step).Equal(b.Truncate(step))
+}
 
 // Left returns the changes that the hourly budgets still allow. A budget that is not set allows none.
 func (l Ledger) Left(scan Scan, now time.Time) (unlinks, repairs int64) {
