@@ -167,4 +167,23 @@ var _ = Describe("Guards of one Redis", func() {
 		Expect(shop.hasDeployment()).To(BeTrue())
 		shop.awaitReady()
 	})
+
+	It("keep a running mall when a stranger's server is the first to give its next run_id", func() {
+		var ours, theirs atomic.Value
+		ours.Store(strings.Repeat("a", 40))
+		theirs.Store(strings.Repeat("b", 40))
+		shop := newGuard("shop", claiming(func() string { return ours.Load().(string) }), "mall: {}")
+		shop.rollOut()
+		stranger := elsewhere(claiming(func() string { return theirs.Load().(string) }), "mall: {}")
+		stranger.rollOut()
+
+		next := strings.Repeat("c", 40)
+		theirs.Store(next)
+		stranger.rescan()
+		Eventually(stranger.status).Should(HaveField("Mall.RedisIdentities", ContainElement(HavePrefix(next))))
+		ours.Store(next)
+		shop.rescan()
+		Expect(shop.await("WorkloadReady", "False", "DuplicateMall")).To(ContainSubstring("keeps running"))
+		Expect(shop.hasDeployment()).To(BeTrue())
+	})
 })

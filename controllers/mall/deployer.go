@@ -99,6 +99,11 @@ func (d *Deployer) admit(ctx context.Context, guard *v1alpha1.CacheGuard) error 
 		refusal.Message += ". Until then this guard's mall keeps running on " + guard.Status.Mall.RedisURL + " and gets no edit, while scans follow spec.redis"
 		return refusal
 	}
+	if earlier.Namespace != guard.Namespace && peers.AdmittedElsewhere(guard, earlier) {
+		// A run_id is a server's own word, and a stranger's word must not close a shop either.
+		refusal.Message += ". Until then this guard's mall keeps running, and gets no edit"
+		return refusal
+	}
 	// It may have been deployed before two addresses proved to be one server.
 	return cmp.Or[error](d.Remove(ctx, guard), refusal)
 }

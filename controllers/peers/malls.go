@@ -70,6 +70,12 @@ func beats(rival, guard *v1alpha1.CacheGuard, database []string) bool {
 	return bySeniority(database)(rival, guard) < 0
 }
 
+// AdmittedElsewhere reports whether the guard's mall was let onto its database, after a login, under identities that
+// the rival does not have. The two have then met only by a run_id that a server began to give later.
+func AdmittedElsewhere(guard, rival *v1alpha1.CacheGuard) bool {
+	return len(heldByMall(guard)) > 0 && !admittedTo(guard, Claims(rival))
+}
+
 // admittedTo reports whether the guard's mall was let onto a database of these identities after a login.
 func admittedTo(guard *v1alpha1.CacheGuard, identities []string) bool {
 	return len(heldByMall(guard)) > 0 && overlap(guard.Status.Mall.RedisIdentities, identities)
