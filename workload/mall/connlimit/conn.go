@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net"
 	"sync/atomic"
+	"syscall"
 )
 
 // conn is a connection that knows whether the server is waiting for its client. A request that arrives in
@@ -20,13 +21,31 @@ type conn struct {
 }
 
 func (c *conn) Read(p []byte) (int, error) {
-	if received := c.received.Load(); received > 0 && c.waitingSince.Load() != 0 {
+	if received := c.received.Load(); received > 0 && c.waitingSince.Load() != 0 && !c.hasInput() {
 		c.charged.Store(true)
 		c.listener.charge(c, max(received, leastCharge))
 	}
 	n, err := c.Conn.Read(p)
 	c.received.Add(int64(n + lineCharge*bytes.Count(p[:n], []byte{'\n'})))
 	return n, err
+}
+
+// hasInput reports whether bytes have arrived that the server has yet to read. It reads a request 4 KiB at a time,
+// so a longer one can be whole although only a part of it has been read.
+func (c *conn) hasInput() (waiting bool) {
+	socket, ok := c.Conn.(syscall.Conn)
+	if !ok {
+		return false
+	}
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return false
+	}
+	err = raw.Control(func(fd uintptr) {
+		n, _, _ := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
+		waiting = n > 0
+	})
+	return waiting && err == nil
 }
 
 // Write counts as waiting, since a client that does not read can make it last.

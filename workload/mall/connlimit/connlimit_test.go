@@ -126,6 +126,11 @@ var _ = Describe("A server with limits", func() {
 		Entry("in their bodies", "POST / HTTP/1.1\r\nHost: mall\r\nContent-Length: 16000\r\n\r\n"),
 	)
 
+	It("serves a long request that has arrived whole, when there is no room for unfinished ones", func() {
+		start(10, 1)
+		Expect(answer(send("GET / HTTP/1.1\r\nHost: mall\r\nCookie: " + strings.Repeat("x", 12_000) + "\r\n\r\n"))).To(Equal("0 <nil>"))
+	})
+
 	It("charges a connection nothing for the requests that it has finished", func() {
 		start(1, 32<<10)
 		conn := send("")
