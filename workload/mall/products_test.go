@@ -100,6 +100,15 @@ var _ = onEachDatabase("The catalogue", func(database func() string) {
 	})
 })
 
+var _ = It("A PostgreSQL role that may only update products changes a price that the shop then shows", func() {
+	s := newSite(newPostgres())
+	shop := s.start()
+	id := shop.create(1)
+	Eventually(func() string { shop.price(id); return s.value("product:%d", id) }).Should(ContainSubstring("lamp"))
+	must(s.sql().Exec("CREATE ROLE pricing; GRANT UPDATE ON products TO pricing; SET ROLE pricing; UPDATE products SET price_cents = 250; RESET ROLE"))
+	Eventually(shop.price).WithArguments(id).Should(BeEquivalentTo(250))
+})
+
 var _ = Describe("Products that are created while the database stalls", func() {
 	It("wait in batches, of which a full one queues for a connection like any request", func() {
 		s := newSite(newPostgres())

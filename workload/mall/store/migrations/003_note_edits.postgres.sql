@@ -3,14 +3,16 @@
 
 -- +goose Up
 -- +goose StatementBegin
-CREATE FUNCTION note_edit() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- It has its owner's rights, so that a role which may only update products still can.
+CREATE FUNCTION note_edit() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     NEW.version := OLD.version + 1;
-    INSERT INTO outbox (product_id, version, pending, changed_at)
-        VALUES (NEW.id, NEW.version, TRUE, EXTRACT(EPOCH FROM clock_timestamp()) * 1000)
-        ON CONFLICT (product_id) DO UPDATE SET version = excluded.version, pending = TRUE, changed_at = excluded.changed_at;
+    EXECUTE format('INSERT INTO %I.outbox (product_id, version, pending, changed_at) VALUES ($1, $2, TRUE, $3)
+        ON CONFLICT (product_id) DO UPDATE SET version = excluded.version, pending = TRUE, changed_at = excluded.changed_at', TG_TABLE_SCHEMA)
+        USING NEW.id, NEW.version, (EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint;
     RETURN NEW;
 END $$;
 -- +goose StatementEnd
+REVOKE EXECUTE ON FUNCTION note_edit() FROM PUBLIC;
 CREATE TRIGGER note_edit BEFORE UPDATE OF name, price_cents ON products
     FOR EACH ROW WHEN (NEW.version = OLD.version) EXECUTE FUNCTION note_edit();
