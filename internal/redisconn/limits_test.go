@@ -143,13 +143,14 @@ var _ = Describe("Announced masters", func() {
 		Expect(redisconn.Target{Settings: s, Cluster: true}.Masters(ctx)).To(ConsistOf("redis.shop.svc:1"))
 	})
 
-	It("leave out one that a replica has replaced", func(ctx SpecContext) {
+	It("leave out one that a replica has replaced, and a dead one with no slots", func(ctx SpecContext) {
 		node := func(port int, role, health string) string {
 			b := fixture.Bulk
 			return fixture.Array(b("endpoint"), b("127.0.0.1"), b("port"), fmt.Sprintf(":%d\r\n", port), b("role"), b(role), b("health"), b(health))
 		}
 		nodes := fixture.Array(node(1, "master", "fail"), node(2, "master", "online"), node(3, "replica", "online"))
 		shard := fixture.Array(fixture.Bulk("slots"), fixture.Array(":0\r\n", ":16383\r\n"), fixture.Bulk("nodes"), nodes)
-		Expect(mastersOf(ctx, answers{"CLUSTER SHARDS": fixture.Say(fixture.Array(shard))})).To(ConsistOf("127.0.0.1:2"))
+		dead := fixture.Array(fixture.Bulk("slots"), fixture.Array(), fixture.Bulk("nodes"), fixture.Array(node(4, "master", "fail")))
+		Expect(mastersOf(ctx, answers{"CLUSTER SHARDS": fixture.Say(fixture.Array(shard, dead))})).To(ConsistOf("127.0.0.1:2"))
 	})
 })

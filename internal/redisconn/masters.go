@@ -79,8 +79,12 @@ func (s Settings) shardMasters(shards []redis.ClusterShard) (addresses []string)
 	}
 	for _, shard := range shards {
 		masters := slices.DeleteFunc(shard.Nodes, func(node redis.Node) bool { return node.Role != "master" })
-		if len(masters) > 1 { // One that has failed is still listed beside its successor.
+		// One that has failed is still listed, beside its successor or with no slots, until it is forgotten.
+		if len(masters) > 1 || len(shard.Slots) == 0 {
 			masters = slices.DeleteFunc(masters, func(node redis.Node) bool { return node.Health != "online" })
+		}
+		if len(masters) == 0 && len(shard.Slots) == 0 {
+			continue
 		}
 		if len(masters) != 1 || masters[0].Endpoint == "?" {
 			return nil
