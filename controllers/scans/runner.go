@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -66,9 +67,11 @@ type Runner struct {
 	pacers  keyspace.Pacers
 	memory  *redisconn.Memory
 	turns   [queues]chan struct{}
-	calls   chan struct{}
-	started chan struct{}
-	running sync.WaitGroup
+	// longScans has a place for each master that a long scan walks.
+	longScans *semaphore.Weighted
+	calls     chan struct{}
+	started   chan struct{}
+	running   sync.WaitGroup
 
 	lock    sync.Mutex
 	stopped bool
@@ -97,7 +100,7 @@ type handle struct {
 func NewRunner(writer status.Writer, meters *metrics.Metrics, memory *redisconn.Memory, lease client.ObjectKey, logger logr.Logger) *Runner {
 	r := &Runner{
 		status: writer, metrics: meters, log: slog.New(logr.ToSlogHandler(logger)), leader: leadership{live: writer.Live, lease: lease},
-		memory: memory, calls: make(chan struct{}, apiCalls),
+		memory: memory, longScans: semaphore.NewWeighted(memory.LongScans()), calls: make(chan struct{}, apiCalls),
 		started: make(chan struct{}), workers: map[client.ObjectKey]*handle{},
 	}
 	for q := range r.turns {
@@ -199,6 +202,26 @@ func (r *Runner) call(ctx context.Context, requests func(context.Context) error)
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return requests(ctx)
+}
+
+// mostPlaces is the most that one scan takes of longScans, so that no Cluster takes them all.
+const mostPlaces = 8
+
+// awaitRoom holds a long scan back until there is memory for it, and returns the function that frees that again.
+// Without it, enough sound guards would run out of memory together, and stop each other's scans before any ended.
+func (r *Runner) awaitRoom(ctx context.Context, q queue, masters []keyspace.Server) (func(), error) {
+	var keys int64
+	for _, master := range masters {
+		keys += master.KeysAtLogin
+	}
+	if q != longScans && keys <= fewKeys {
+		return func() {}, nil
+	}
+	places := int64(min(len(masters), mostPlaces))
+	if err := r.longScans.Acquire(ctx, places); err != nil {
+		return nil, context.Cause(ctx)
+	}
+	return func() { r.longScans.Release(places) }, nil
 }
 
 // takeTurn waits for a turn to start a scan, and returns the function that ends it.

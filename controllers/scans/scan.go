@@ -107,6 +107,11 @@ func (w *worker) scan(ctx context.Context, growth *keyspace.Growth) (*outcome, e
 	if err := w.awaitNewcomers(ctx); err != nil {
 		return nil, err
 	}
+	freeRoom, err := w.runner.awaitRoom(ctx, w.queue, w.masters)
+	if err != nil {
+		return nil, err
+	}
+	defer freeRoom()
 	endTurn, err := w.runner.takeTurn(ctx, w.queue)
 	if err != nil {
 		return nil, err

@@ -34,6 +34,8 @@ type worker struct {
 	wake   chan struct{}
 
 	settings redisconn.Settings
+	// masters are those that the last probe found.
+	masters []keyspace.Server
 	// due is when the next full scan starts, unless one is requested.
 	due time.Time
 	// advanced says that the early warning has brought the full scan forward, which it may not do twice running.
@@ -157,6 +159,7 @@ func (w *worker) probe(ctx context.Context) error {
 		})
 	}
 	if ctx.Err() == nil {
+		w.masters = masters
 		recordProbe(w.guard, masters, err)
 	}
 	return err

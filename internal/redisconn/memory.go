@@ -30,6 +30,12 @@ func NewMemory(limit int64) *Memory {
 	return &Memory{replies: int(limit / 4), crowdedHeap: uint64(limit / 2), accounts: map[*Account]struct{}{}}
 }
 
+// scanCost is about what a scan holds for each master of a sound Redis.
+const scanCost = 384 << 10
+
+// LongScans returns how many masters can be scanned at once in half of the room. The rest is for probes and short scans.
+func (m *Memory) LongScans() int64 { return int64(m.replies / 2 / scanCost) }
+
 // Account is what one probe or scan takes of a Memory. A nil Account has no limit.
 type Account struct {
 	memory  *Memory

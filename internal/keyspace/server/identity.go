@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
@@ -19,6 +20,8 @@ type Identity struct {
 	// Version is such as "redis 8.8.0" or "valkey 9.1.0".
 	Version string `json:"version,omitempty"`
 	Replica bool   `json:"replica,omitempty"`
+	// KeysAtLogin is the size of the database, or 0 if INFO does not say.
+	KeysAtLogin int64 `json:"-"`
 }
 
 // description is what a server says of itself.
@@ -56,6 +59,7 @@ func (n *Node) describe(ctx context.Context, conn connection) (description, erro
 	d.engine = engineOf(name, version, reply.Val())
 	id := keyname.Shorten(keyname.Show(d.info["run_id"], false))
 	d.Identity = Identity{ID: cmp.Or(id, n.Address), Address: n.Address, Replica: role == "slave" || role == "replica"}
+	d.KeysAtLogin = number(pairs(d.info["db"+strconv.Itoa(n.Settings.Database)])["keys"])
 	if version != "" {
 		d.Version = Printable(name + " " + version)
 	}
