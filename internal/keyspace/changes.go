@@ -56,15 +56,13 @@ func (c *changes) total() (sum v1alpha1.Changes) {
 	return sum
 }
 
-// logFor returns a logger whose lines say which key a change is made to.
-func (s *scan) logFor(node *server.Node, key *rule.Key) *slog.Logger {
-	return s.Logger.With("key", s.showKey(key.Name), "database", node.Settings.Database, "node", node.Address,
-		"type", server.Printable(key.Type), "bytes", key.Bytes)
-}
-
-// audit logs a change, whatever level the logger is set to.
-func audit(ctx context.Context, log *slog.Logger, level slog.Level, message string) {
-	_ = log.Handler().Handle(ctx, slog.NewRecord(time.Now(), level, message, 0)) // As slog.Logger does, it drops the error.
+// audit logs a change to a key, whatever level the logger is set to. The details are pairs of a name and a value.
+func (s *scan) audit(ctx context.Context, level slog.Level, message string, node *server.Node, key *rule.Key, details ...any) {
+	record := slog.NewRecord(time.Now(), level, message, 0)
+	record.AddAttrs(slog.String("key", s.showKey(key.Name)), slog.Int("database", s.database), slog.String("node", node.Address),
+		slog.String("type", server.Printable(key.Type)), slog.Int64("bytes", key.Bytes))
+	record.Add(details...)
+	_ = s.Logger.Handler().Handle(ctx, record) // slog.Logger drops that error too.
 }
 
 // gate is the last check before a change.

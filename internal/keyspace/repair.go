@@ -197,7 +197,7 @@ func (r *repairer) apply(ctx context.Context, node *server.Node, fixes []fix) er
 			return err
 		}
 		for _, f := range fixes {
-			audit(ctx, r.logFor(node, f.key).With("ttl", ttlText(f.key.TTL), "newTTL", ttlText(f.ttl)), slog.LevelInfo, "Repairing a TTL")
+			r.audit(ctx, slog.LevelInfo, "Repairing a TTL", node, f.key, "ttl", ttlText(f.key.TTL), "newTTL", ttlText(f.ttl))
 		}
 		return nil
 	})

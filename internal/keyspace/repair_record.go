@@ -34,7 +34,7 @@ func (r *repairer) recordOutcome(ctx context.Context, node *server.Node, f fix, 
 	default:
 		r.recordUnmoved(node, f, r.failure(ctx, node, outcome))
 	}
-	audit(ctx, r.logFor(node, f.key).With("result", outcome.Result), slog.LevelWarn, "A TTL was not seen to be repaired")
+	r.audit(ctx, slog.LevelWarn, "A TTL was not seen to be repaired", node, f.key, "result", outcome.Result)
 }
 
 // recordMade notes a key that got its new TTL, or would have. A cliff's keys have no finding of their own.

@@ -103,28 +103,30 @@ func (s *scan) census(r *rule.Rule) (offenders, keys int64) {
 
 func (s *scan) unlinkOne(ctx context.Context, node *server.Node, key *rule.Key) (err error) {
 	e := s.newEntry(v1alpha1.KindBigKey, node, key, key.Breach())
-	log := s.logFor(node, key).With("length", key.Length, "breach", key.Breach())
+	details := []any{"length", key.Length, "breach", key.Breach()}
 	f := fate{outcome: v1alpha1.OutcomeWouldUnlink}
 	if s.spec.Scan.DryRun {
 		s.changes.byRule[key.Rule.Index].WouldUnlink++
 		s.changes.wouldBeGone[tally.IDOf(key.Name)] = class{key.Rule.Index, key.Type}
-		log.InfoContext(ctx, "Would unlink a big key")
+		if s.Logger.Enabled(ctx, slog.LevelInfo) {
+			s.audit(ctx, slog.LevelInfo, "Would unlink a big key", node, key, details...)
+		}
 	} else {
 		var outcome change.Outcome
 		outcome, err = change.Unlink(ctx, node, key, func() error {
 			if err := s.gate(ctx); err != nil {
 				return err
 			}
-			audit(ctx, log, slog.LevelInfo, "Unlinking a big key")
+			s.audit(ctx, slog.LevelInfo, "Unlinking a big key", node, key, details...)
 			return nil
 		})
 		if outcome.Result == change.NotSent {
 			return err
 		}
 		if f = s.recordUnlink(ctx, node, key, e, outcome); outcome.Result == change.Done {
-			audit(ctx, log, slog.LevelInfo, "Unlinked a big key")
+			s.audit(ctx, slog.LevelInfo, "Unlinked a big key", node, key, details...)
 		} else {
-			audit(ctx, log.With("outcome", f.outcome, "why", f.why), slog.LevelWarn, "A big key was not seen to be unlinked")
+			s.audit(ctx, slog.LevelWarn, "A big key was not seen to be unlinked", node, key, append(details, "outcome", f.outcome, "why", f.why)...)
 		}
 	}
 	if len(s.changes.attempts) < listedBigKeys {
