@@ -7,6 +7,7 @@ import (
 
 	"cacheguard.dev/cacheguard/controllers/peers"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/pace"
 )
 
 // Guards are often applied together, and one counts as a peer only once it has logged in. So a scan waits for
@@ -22,10 +23,8 @@ func (w *worker) awaitNewcomers(ctx context.Context) error {
 		if err != nil || !waiting {
 			return err
 		}
-		select {
-		case <-time.After(newcomerPoll):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := pace.Sleep(ctx, newcomerPoll); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/pace"
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
@@ -55,10 +56,8 @@ func (w *worker) watchAfter(ctx context.Context, last *keyspace.Result, wait tim
 	mayAdvance := !w.advanced
 	go func() {
 		for ; ; wait = rewatchAfter {
-			select {
-			case <-ctx.Done():
+			if err := pace.Sleep(ctx, wait); err != nil {
 				return
-			case <-time.After(wait):
 			}
 			var growth *keyspace.Growth
 			err := w.withMemory(ctx, func(ctx context.Context, settings redisconn.Settings) (err error) {

@@ -43,8 +43,7 @@ func NewlyForeign(spec v1alpha1.CacheGuardSpec, before, now []ForeignPrefix) boo
 	// the only names to try.
 	rules := rule.NewBook(spec)
 	return slices.ContainsFunc(slices.Concat(ForeignPrefixes("", spec), before, now), func(tried ForeignPrefix) bool {
-		own := rules.Match(tried.Prefix)
-		return (own.Unlinks() || own.Repairs()) && governing(before, tried.Prefix) == nil && governing(now, tried.Prefix) != nil
+		return rules.Match(tried.Prefix).ChangesKeys() && governing(before, tried.Prefix) == nil && governing(now, tried.Prefix) != nil
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace/headroom"
 	"cacheguard.dev/cacheguard/internal/keyspace/pace"
-	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
 )
 
@@ -19,41 +18,25 @@ const freeingTime, freeingPoll = 2 * time.Second, 20 * time.Millisecond
 // fullness is what a scan knows of how near each server is to refusing writes.
 type fullness struct {
 	// evictable is kept for the servers that are nearly full and evict only keys with a TTL.
-	evictable map[*server.Node]*evictableKeys
+	evictable map[*server.Node]*headroom.Evictable
 	findings  []v1alpha1.Finding
 	doubt     error
 	// noLimit is why a server has no limit that it could be judged by.
 	noLimit error
 }
 
-// evictableKeys sums the memory of the keys that have a TTL.
-type evictableKeys struct {
-	bytes int64
-	// missed is true if some key's memory or TTL was not read.
-	missed bool
-}
-
-func (e *evictableKeys) add(key *rule.Key) {
-	switch {
-	case key.ReadAt.IsZero() || key.BytesErr != nil || key.Untrusted:
-		e.missed = true
-	case key.TTL != rule.NoTTL:
-		e.bytes += key.Bytes
-	}
-}
-
 // addEvictable corrects the sum for a change that the scan has made.
 func (f *fullness) addEvictable(node *server.Node, bytes int64) {
 	if e := f.evictable[node]; e != nil {
-		e.bytes += bytes
+		e.Bytes += bytes
 	}
 }
 
 func (s *scan) planFullness() {
-	s.fullness.evictable = map[*server.Node]*evictableKeys{}
+	s.fullness.evictable = map[*server.Node]*headroom.Evictable{}
 	for _, node := range s.group.Nodes {
 		if s.Growth == nil && !node.Replica && headroom.Read(node.Info, node.Settings.Database).NeedsEvictable() {
-			s.fullness.evictable[node] = &evictableKeys{}
+			s.fullness.evictable[node] = &headroom.Evictable{Complete: true}
 		}
 	}
 }
@@ -77,7 +60,7 @@ func (s *scan) judgeFullness(ctx context.Context) error {
 		}
 		var seen headroom.Evictable
 		if e := s.fullness.evictable[node]; e != nil {
-			seen = headroom.Evictable{Bytes: e.bytes, Complete: !e.missed}
+			seen = *e
 		}
 		message, doubt := headroom.Read(node.Info, node.Settings.Database).Judge(seen)
 		if doubt != nil {

@@ -81,7 +81,7 @@ func (s *scan) checks(err error, bigLeft, ttlsLeft int64) []v1alpha1.Check {
 		checks = append(checks, s.hotCheck())
 	}
 	checks = append(checks, s.fullness.check())
-	if slices.ContainsFunc(s.rules.All, func(r *rule.Rule) bool { return r.Unlinks() || r.Repairs() }) {
+	if slices.ContainsFunc(s.rules.All, (*rule.Rule).ChangesKeys) {
 		checks = append(checks, changesCheck(s.changes.obstacles, s.changes.warning))
 	}
 	checks = append(checks,

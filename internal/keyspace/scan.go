@@ -156,7 +156,7 @@ func (s *scan) judge(node *server.Node, keys []rule.Key) {
 			continue
 		}
 		if evictable != nil {
-			evictable.add(key)
+			evictable.Add(key)
 		}
 		big := false
 		if !key.Rule.Ignore {

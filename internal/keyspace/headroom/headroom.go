@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"cacheguard.dev/cacheguard/internal/keyspace/rule"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
 )
 
@@ -45,6 +46,16 @@ type Evictable struct {
 	Bytes int64
 	// Complete is true if every key of the scanned database was looked at.
 	Complete bool
+}
+
+// Add counts a key.
+func (e *Evictable) Add(key *rule.Key) {
+	switch {
+	case key.ReadAt.IsZero() || key.BytesErr != nil || key.Untrusted:
+		e.Complete = false
+	case key.TTL != rule.NoTTL:
+		e.Bytes += key.Bytes
+	}
 }
 
 // EvictsKeysWithTTL reports whether a key can be evicted once it has a TTL, and not before.

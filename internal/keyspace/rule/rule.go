@@ -35,8 +35,11 @@ func (r *Rule) Repairs() bool {
 	return r.Prefix != "" && r.TTL != nil && r.TTL.Action == v1alpha1.ActionRepair && r.TTL.Base > 0
 }
 
+// ChangesKeys reports whether any action may change the rule's keys.
+func (r *Rule) ChangesKeys() bool { return r.Unlinks() || r.Repairs() }
+
 // SparesLiveState reports whether the rule changes keys, other than queues and locks.
-func (r *Rule) SparesLiveState() bool { return (r.Unlinks() || r.Repairs()) && !r.AllowLiveState }
+func (r *Rule) SparesLiveState() bool { return r.ChangesKeys() && !r.AllowLiveState }
 
 // LengthLimit returns the greatest length allowed for a key of a type, or 0 if there is no limit.
 func (r *Rule) LengthLimit(keyType string) int64 {

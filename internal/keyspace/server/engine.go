@@ -3,7 +3,6 @@ package server
 import (
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -29,8 +28,8 @@ var (
 )
 
 // engineOf judges a server by the name and version that it gives, and by its reply to INFO, which may be empty.
-func engineOf(name, version, reply string) Engine {
-	info := ParseInfo(reply)
+// The reply's text is for the modules, which all have one field name.
+func engineOf(name, version string, info Info, reply string) Engine {
 	engine := Engine{Known: version != "" && info["mem_allocator"] != ""}
 	for field := range info {
 		if strings.HasSuffix(field, "_version") && !slices.Contains(knownVersions, field) {
@@ -52,6 +51,6 @@ func (n *Node) MayHoldFieldTTLs() bool {
 	if !n.Known {
 		return n.FieldTTLs
 	}
-	counts := pairs(n.Info["db"+strconv.Itoa(n.Settings.Database)])
+	counts := n.Info.database(n.Settings.Database)
 	return number(counts["subexpiry"])+number(counts["keys_with_volatile_items"]) > 0
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
@@ -56,10 +55,10 @@ func (n *Node) describe(ctx context.Context, conn connection) (description, erro
 	if Fatal(err) {
 		return description{}, err
 	}
-	d.engine = engineOf(name, version, reply.Val())
+	d.engine = engineOf(name, version, d.info, reply.Val())
 	id := keyname.Shorten(keyname.Show(d.info["run_id"], false))
 	d.Identity = Identity{ID: cmp.Or(id, n.Address), Address: n.Address, Replica: role == "slave" || role == "replica"}
-	d.KeysAtLogin = number(pairs(d.info["db"+strconv.Itoa(n.Settings.Database)])["keys"])
+	d.KeysAtLogin = number(d.info.database(n.Settings.Database)["keys"])
 	if version != "" {
 		d.Version = Printable(name + " " + version)
 	}

@@ -59,6 +59,9 @@ func (i Info) Databases() []Database {
 	return databases
 }
 
+// database returns the counts in one database's line of the keyspace section.
+func (i Info) database(index int) map[string]string { return pairs(i["db"+strconv.Itoa(index)]) }
+
 // Histogram counts keys by length: bucket n holds those whose length takes n bits.
 type Histogram [65]int64
 

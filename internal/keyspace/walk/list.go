@@ -3,11 +3,11 @@ package walk
 import (
 	"context"
 	"fmt"
-	"hash/maphash"
 
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/keyspace/tally"
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
@@ -73,20 +73,17 @@ func (w *Walker) scan(ctx context.Context, conn *redis.Conn, cursor uint64, coun
 // recent remembers the last page or two of names. SCAN repeats keys when the server's table shrinks, and
 // those are the keys just behind the cursor, so this drops repeats without remembering every key. It keeps
 // 64-bit hashes, since a name can take megabytes.
-type recent struct {
-	seed         maphash.Seed
-	newer, older map[uint64]struct{}
-}
+type recent struct{ newer, older map[tally.ID]struct{} }
 
 func newRecent() *recent {
-	return &recent{seed: maphash.MakeSeed(), newer: map[uint64]struct{}{}, older: map[uint64]struct{}{}}
+	return &recent{newer: map[tally.ID]struct{}{}, older: map[tally.ID]struct{}{}}
 }
 
 // fresh removes the names that were seen lately.
 func (r *recent) fresh(names []string) []string {
 	fresh := names[:0]
 	for _, name := range names {
-		hash := maphash.String(r.seed, name)
+		hash := tally.IDOf(name)
 		if _, repeated := r.older[hash]; repeated {
 			continue
 		}
