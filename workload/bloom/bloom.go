@@ -13,12 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/time/rate"
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
-	"cacheguard.dev/cacheguard/workload/internal/collectors"
 	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
@@ -51,8 +49,8 @@ type Filter[K ID] struct {
 	counted  atomic.Int64
 	recounts *rate.Limiter
 
-	metrics          collectors.Set
-	checks, rebuilds *prometheus.CounterVec
+	metrics    *metrics
+	unregister func()
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -71,21 +69,14 @@ func New[K ID](client redis.UniversalClient, config Config[K]) (*Filter[K], erro
 	if err := f.SetOptions(config.Options); err != nil {
 		return nil, err
 	}
-	f.metrics.Subsystem, f.metrics.Labels = "bloom", prometheus.Labels{"key": config.Key}
-	f.checks = f.metrics.Counters("checks_total", "Ids checked, by verdict.", "verdict", string(Absent), string(Maybe), string(Unknown))
-	f.rebuilds = f.metrics.Counters("rebuilds_total", "Rebuilds that this process began.", "result", "ok", "error")
-	f.metrics.Gauge("ready", "1 while this process trusts the filter.", func() float64 {
-		if f.trusted() {
-			return 1
-		}
-		return 0
-	})
-	if f.freeKey, err = keyname.Open.AddFilter(client, config.Key); err != nil {
+	f.freeKey, err = keyname.Open.AddFilter(client, config.Key)
+	if err != nil {
 		return nil, fmt.Errorf("bloom: %w", err)
 	}
-	if err := f.metrics.Register(config.Registerer); err != nil {
+	f.metrics, f.unregister, err = newMetrics(config.Registerer, config.Key, f.trusted)
+	if err != nil {
 		f.freeKey()
-		return nil, fmt.Errorf("bloom: registering the metrics of %q: %w", config.Key, err)
+		return nil, fmt.Errorf("bloom: %w", err)
 	}
 	var ctx context.Context
 	ctx, f.stop = context.WithCancel(context.Background())
@@ -123,7 +114,7 @@ func (f *Filter[K]) check(ctx context.Context, ids []K) []Verdict {
 		}
 	}
 	for _, verdict := range verdicts {
-		f.checks.WithLabelValues(string(verdict)).Inc()
+		f.metrics.checks.WithLabelValues(string(verdict)).Inc()
 	}
 	return verdicts
 }
@@ -156,10 +147,11 @@ func (f *Filter[K]) trusted() bool { return f.audited.Load() > f.failedAdds.Load
 // larger than needed shrinks at its next rebuild, so replicas that disagree do not undo each other's work.
 func (f *Filter[K]) SetOptions(options Options) error {
 	options, err := options.complete()
-	if err == nil {
-		f.options.Store(&options)
+	if err != nil {
+		return fmt.Errorf("bloom: %w", err)
 	}
-	return err
+	f.options.Store(&options)
+	return nil
 }
 
 // Close stops the upkeep and removes the metrics. It leaves the client open and the filter in Redis.
@@ -167,6 +159,6 @@ func (f *Filter[K]) Close() {
 	f.stop()
 	f.background.Wait()
 	f.audited.Store(0)
-	f.metrics.Unregister()
+	f.unregister()
 	f.freeKey()
 }

@@ -13,6 +13,7 @@ import (
 
 	"cacheguard.dev/cacheguard/workload/internal/ident"
 	"cacheguard.dev/cacheguard/workload/internal/keyname"
+	"cacheguard.dev/cacheguard/workload/internal/option"
 )
 
 // ID is any string or integer type that identifies a row.
@@ -56,6 +57,7 @@ type Options struct {
 
 const maxCapacity = 100_000_000
 
+// complete fills in the defaults and checks the result, except for Options.
 func (c Config[K]) complete() (Config[K], error) {
 	switch {
 	case c.Key == "" || strings.ContainsAny(c.Key, "{}"):
@@ -64,22 +66,21 @@ func (c Config[K]) complete() (Config[K], error) {
 		return c, fmt.Errorf(`bloom: Key is %q, which is how a rate limit names its keys: give one that does not start with "rate:"`, c.Key)
 	case c.Scan == nil || c.Count == nil:
 		return c, errors.New("bloom: Scan and Count are required")
-	case c.RedisTimeout < 0:
-		return c, errors.New("bloom: RedisTimeout cannot be negative")
+	}
+	if err := option.AtLeast("RedisTimeout", c.RedisTimeout, 0); err != nil {
+		return c, fmt.Errorf("bloom: %w", err)
 	}
 	c.RedisTimeout = cmp.Or(c.RedisTimeout, time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("filter", c.Key)
 	return c, nil
 }
 
+// complete fills in the defaults and checks the result.
 func (o Options) complete() (Options, error) {
 	o.Capacity = cmp.Or(o.Capacity, 100_000)
 	o.FalsePositivesPerMillion = cmp.Or(o.FalsePositivesPerMillion, 10_000)
-	switch {
-	case o.Capacity < 1 || o.Capacity > maxCapacity:
-		return o, fmt.Errorf("bloom: Capacity is %d: it must be from 1 to %d", o.Capacity, maxCapacity)
-	case o.FalsePositivesPerMillion < 1 || o.FalsePositivesPerMillion > 500_000:
-		return o, fmt.Errorf("bloom: FalsePositivesPerMillion is %d: it must be from 1 to 500000", o.FalsePositivesPerMillion)
-	}
-	return o, nil
+	return o, cmp.Or(
+		option.Between("Capacity", o.Capacity, 1, maxCapacity),
+		option.Between("FalsePositivesPerMillion", o.FalsePositivesPerMillion, 1, 500_000),
+	)
 }

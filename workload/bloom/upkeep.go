@@ -49,11 +49,11 @@ func (f *Filter[K]) tend(ctx context.Context) (time.Duration, error) {
 	started := time.Now()
 	if err := f.rebuild(ctx, build, shape, found.ids); err != nil {
 		f.store.abandon(ctx, build)
-		f.rebuilds.WithLabelValues("error").Inc()
+		f.metrics.rebuilds.WithLabelValues("error").Inc()
 		return time.Since(started), fmt.Errorf("rebuilding: %w", err)
 	}
 	took := time.Since(started)
-	f.rebuilds.WithLabelValues("ok").Inc()
+	f.metrics.rebuilds.WithLabelValues("ok").Inc()
 	f.config.Logger.Info("Rebuilt the Bloom filter", "cause", found.flaw, "capacity", shape.Capacity, "duration", took)
 	if found, err = f.audit(ctx); found.flaw != "" {
 		return took, err

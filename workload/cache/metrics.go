@@ -24,8 +24,8 @@ func newMetrics(prefix string, localSize, backlog, tracking func() float64) *met
 	m.discardedLoads = m.Counter("discarded_loads_total", "Loads that were not cached, because their lease was revoked or had expired.")
 	m.redisErrors = m.Counter("redis_errors_total", "Reads and loads that did without Redis after a failed call.")
 	m.undecodable = m.Counter("undecodable_values_total", "Values in Redis that were not of this cache's type, and were loaded again.")
-	m.Gauge("local_bytes", "The estimated size of the in-process tier.", localSize)
-	m.Gauge("pending_invalidations", "Invalidations that Redis has yet to take.", backlog)
-	m.Gauge("tracking", "1 while every master reports changes to this process.", tracking)
+	m.GaugeFunc("local_bytes", "The estimated size of the in-process tier.", localSize)
+	m.GaugeFunc("pending_invalidations", "Invalidations that Redis has yet to take.", backlog)
+	m.GaugeFunc("tracking", "1 while every master reports changes to this process.", tracking)
 	return m
 }

@@ -68,8 +68,12 @@ func New(client redis.UniversalClient, options Options) (*Limiter, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
+	metrics, err := newMetrics(options.Registerer)
+	if err != nil {
+		return nil, fmt.Errorf("limit: %w", err)
+	}
 	l := &Limiter{
-		store:    &store{client: client, metrics: newMetrics(options.Registerer), log: cmp.Or(options.Logger, slog.Default())},
+		store:    &store{client: client, metrics: metrics, log: cmp.Or(options.Logger, slog.Default())},
 		accounts: otter.Must(&otter.Options[accountKey, *account]{MaximumSize: maxAccounts}),
 	}
 	l.config.Store(&config{})

@@ -124,8 +124,8 @@ var _ = Describe("Options", func() {
 		Expect(r.admits(3)).To(Equal(1))
 	},
 		Entry("a name with a colon", func(o *limit.Options) { o.Rules[0].Name = "a:b" }, "the name must be"),
-		Entry("no requests", func(o *limit.Options) { o.Rules[0].Requests = 0 }, "allows 0 requests"),
-		Entry("no period", func(o *limit.Options) { o.Rules[0].Per = 0 }, "the period is 0s"),
+		Entry("no requests", func(o *limit.Options) { o.Rules[0].Requests = 0 }, "Requests is 0"),
+		Entry("no period", func(o *limit.Options) { o.Rules[0].Per = 0 }, "Per is 0s"),
 		Entry("an unknown algorithm", func(o *limit.Options) { o.Rules[0].Algorithm = 7 }, "the algorithm"),
 		Entry("ByHeader with no header", func(o *limit.Options) { o.Rules[0].By = limit.ByHeader }, "set both or neither"),
 		Entry("a wildcard", func(o *limit.Options) { o.Rules[0].Paths = []string{"/api/*"} }, "no wildcard"),

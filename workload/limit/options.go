@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"cacheguard.dev/cacheguard/workload/internal/option"
 )
 
 // Algorithm is a way to count requests.
@@ -67,8 +70,8 @@ type Options struct {
 var ruleName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
 
 func (o Options) validate() error {
-	if o.Timeout < 0 {
-		return fmt.Errorf("limit: Timeout is %s: it cannot be negative", o.Timeout)
+	if err := option.AtLeast("Timeout", o.Timeout, 0); err != nil {
+		return fmt.Errorf("limit: %w", err)
 	}
 	for i, proxy := range o.TrustedProxies {
 		if !proxy.IsValid() {
@@ -92,10 +95,6 @@ func (r Rule) validate() error {
 	switch {
 	case !ruleName.MatchString(r.Name):
 		return errors.New("the name must be 1 to 63 letters, digits, '_', '.' and '-'")
-	case r.Requests < 1 || r.Requests > maxRequests:
-		return fmt.Errorf("it allows %d requests: give 1 to %d", r.Requests, maxRequests)
-	case r.Per < 100*time.Millisecond || r.Per > 24*time.Hour:
-		return fmt.Errorf("the period is %s: give 100ms to 24h", r.Per)
 	case r.Algorithm != SlidingWindow && r.Algorithm != FixedWindow:
 		return errors.New("the algorithm must be SlidingWindow or FixedWindow")
 	case r.By < ByClientIP || r.By > ByHeader:
@@ -108,5 +107,5 @@ func (r Rule) validate() error {
 			return fmt.Errorf("the path %q must start with / and hold no wildcard", path)
 		}
 	}
-	return nil
+	return cmp.Or(option.Between("Requests", r.Requests, 1, maxRequests), option.Between("Per", r.Per, 100*time.Millisecond, 24*time.Hour))
 }

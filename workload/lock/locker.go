@@ -21,6 +21,7 @@ import (
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
 	"cacheguard.dev/cacheguard/workload/internal/keyname"
+	"cacheguard.dev/cacheguard/workload/internal/option"
 )
 
 var (
@@ -41,7 +42,8 @@ const (
 type Options struct {
 	// Lease is how long a lock outlives a holder that has died. The default is 10s, the least 100ms.
 	Lease time.Duration
-	// Timeout is how long one server may take to answer. The default is 1s, the most a third of Lease.
+	// Timeout is how long one server may take to answer. The default is 1s. A third of Lease is used if
+	// that is shorter.
 	Timeout time.Duration
 	// Registerer receives the metrics. Nil means none.
 	Registerer prometheus.Registerer
@@ -52,17 +54,18 @@ type Locker struct {
 	clients        []redis.UniversalClient
 	lease, timeout time.Duration
 	metrics        *metrics
+	// invalid is why New refused its options. Every request for a lock returns it.
+	invalid error
 }
 
-// New returns a locker on one Redis: standalone, Sentinel or Cluster. It does not contact Redis.
+// New returns a locker on one Redis: standalone, Sentinel or Cluster. It does not contact Redis. If the options
+// are invalid, or the metrics cannot be registered, every request for a lock returns that error.
 func New(client redis.UniversalClient, options Options) *Locker {
-	lease := max(cmp.Or(options.Lease, 10*time.Second), minLease)
-	return &Locker{
-		clients: []redis.UniversalClient{client},
-		lease:   lease,
-		timeout: min(cmp.Or(max(options.Timeout, 0), time.Second), lease/3),
-		metrics: newMetrics(options.Registerer),
+	l, err := newLocker([]redis.UniversalClient{client}, options)
+	if err != nil {
+		return &Locker{invalid: err}
 	}
+	return l
 }
 
 // NewRedlock returns a locker whose locks are held on a majority of three or more independent servers.
@@ -70,13 +73,26 @@ func NewRedlock(clients []redis.UniversalClient, options Options) (*Locker, erro
 	if len(clients) < 3 {
 		return nil, fmt.Errorf("lock: Redlock needs at least 3 independent servers to outlive one, and got %d", len(clients))
 	}
-	l := New(clients[0], options)
-	l.clients = slices.Clone(clients)
-	return l, nil
+	return newLocker(slices.Clone(clients), options)
+}
+
+func newLocker(clients []redis.UniversalClient, options Options) (*Locker, error) {
+	lease, timeout := cmp.Or(options.Lease, 10*time.Second), cmp.Or(options.Timeout, time.Second)
+	if err := cmp.Or(option.AtLeast("Lease", lease, minLease), option.AtLeast("Timeout", timeout, 0)); err != nil {
+		return nil, fmt.Errorf("lock: %w", err)
+	}
+	metrics, err := newMetrics(options.Registerer)
+	if err != nil {
+		return nil, fmt.Errorf("lock: %w", err)
+	}
+	return &Locker{clients: clients, lease: lease, timeout: min(timeout, lease/3), metrics: metrics}, nil
 }
 
 // TryAcquire takes the lock if it is free, and otherwise returns ErrHeld. See Acquire.
 func (l *Locker) TryAcquire(ctx context.Context, name string) (*Lock, error) {
+	if l.invalid != nil {
+		return nil, l.invalid
+	}
 	lock, err := l.attempt(ctx, name)
 	return lock, l.conclude(name, err)
 }
@@ -86,6 +102,9 @@ func (l *Locker) TryAcquire(ctx context.Context, name string) (*Lock, error) {
 //
 // ctx bounds only the wait: the lock renews itself until Release is called.
 func (l *Locker) Acquire(ctx context.Context, name string) (*Lock, error) {
+	if l.invalid != nil {
+		return nil, l.invalid
+	}
 	start := time.Now()
 	defer func() { l.metrics.wait.Observe(time.Since(start).Seconds()) }()
 	lock, err := l.attempt(ctx, name)

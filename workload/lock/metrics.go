@@ -13,15 +13,12 @@ type metrics struct {
 	lost         prometheus.Counter
 }
 
-func newMetrics(registerer prometheus.Registerer) *metrics {
-	return &metrics{
-		acquisitions: collectors.Shared(registerer, prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "cacheguard_lock_acquisitions_total", Help: "Requests for a lock, by result: acquired, held or error.",
-		}, []string{"result"})),
-		wait: collectors.Shared(registerer, prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "cacheguard_lock_wait_seconds", Help: "Time spent waiting for a lock.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
-		})),
-		held: collectors.Shared(registerer, prometheus.NewGauge(prometheus.GaugeOpts{Name: "cacheguard_lock_held", Help: "Locks that this process holds."})),
-		lost: collectors.Shared(registerer, prometheus.NewCounter(prometheus.CounterOpts{Name: "cacheguard_lock_lost_total", Help: "Locks that were lost before their release."})),
-	}
+func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
+	set := &collectors.Set{Subsystem: "lock"}
+	return collectors.Register(registerer, set, &metrics{
+		acquisitions: set.CounterVec("acquisitions_total", "Requests for a lock, by result: acquired, held or error.", "result"),
+		wait:         set.Histogram("wait_seconds", "Time spent waiting for a lock.", prometheus.ExponentialBuckets(0.001, 4, 9)),
+		held:         set.Gauge("held", "Locks that this process holds."),
+		lost:         set.Counter("lost_total", "Locks that were lost before their release."),
+	})
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/workload/internal/keyname"
+	"cacheguard.dev/cacheguard/workload/internal/option"
 )
 
 // ErrFull means that the queue holds Options.Capacity jobs. Nothing is dropped to make room.
@@ -69,6 +70,22 @@ type Options struct {
 	Logger *slog.Logger
 }
 
+// complete fills in the defaults and checks the result.
+func (o Options) complete() (Options, error) {
+	o.Capacity, o.Workers, o.MaxAttempts = cmp.Or(o.Capacity, 5000), cmp.Or(o.Workers, 16), cmp.Or(o.MaxAttempts, 10)
+	o.Lease, o.RetryAfter = cmp.Or(o.Lease, 30*time.Second), cmp.Or(o.RetryAfter, time.Second)
+	o.Poll, o.Retention = cmp.Or(o.Poll, 250*time.Millisecond), cmp.Or(o.Retention, 7*24*time.Hour)
+	return o, cmp.Or(
+		option.AtLeast("Capacity", o.Capacity, 1),
+		option.Between("Workers", o.Workers, 1, maxWorkers),
+		option.AtLeast("MaxAttempts", o.MaxAttempts, 1),
+		option.AtLeast("Lease", o.Lease, time.Millisecond),
+		option.AtLeast("RetryAfter", o.RetryAfter, time.Millisecond),
+		option.AtLeast("Poll", o.Poll, time.Millisecond),
+		option.AtLeast("Retention", o.Retention, time.Millisecond),
+	)
+}
+
 //go:embed prelude.lua
 var prelude string
 
@@ -92,21 +109,21 @@ type core struct {
 var queueName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:-]{0,62}$`)
 
 func newCore(client redis.UniversalClient, kind, name, index string, exchange *redis.Script, o Options) (*core, error) {
-	o.Capacity, o.Workers, o.MaxAttempts = cmp.Or(o.Capacity, 5000), cmp.Or(o.Workers, 16), cmp.Or(o.MaxAttempts, 10)
-	o.Lease, o.RetryAfter = cmp.Or(o.Lease, 30*time.Second), cmp.Or(o.RetryAfter, time.Second)
-	o.Poll, o.Retention = cmp.Or(o.Poll, 250*time.Millisecond), cmp.Or(o.Retention, 7*24*time.Hour)
-	switch {
-	case !queueName.MatchString(name):
-		return nil, fmt.Errorf("queue %.80q: the name must be 1 to 63 letters, digits, '_', '.', ':' and '-'", name)
-	case min(o.Capacity, o.Workers, o.MaxAttempts) < 0 || o.Workers > maxWorkers:
-		return nil, fmt.Errorf("queue %q: Capacity, Workers and MaxAttempts must be positive, and Workers at most %d", name, maxWorkers)
-	case min(o.Lease, o.RetryAfter, o.Poll, o.Retention) < time.Millisecond:
-		return nil, fmt.Errorf("queue %q: Lease, RetryAfter, Poll and Retention must be at least 1ms", name)
+	if !queueName.MatchString(name) {
+		return nil, fmt.Errorf("queue: the name is %.80q: it must be 1 to 63 letters, digits, '_', '.', ':' and '-'", name)
+	}
+	o, err := o.complete()
+	if err != nil {
+		return nil, fmt.Errorf("queue: %w", err)
+	}
+	metrics, err := newMetrics(o.Registerer, kind, name)
+	if err != nil {
+		return nil, fmt.Errorf("queue: %w", err)
 	}
 	key := keyname.Queue(kind, name)
 	return &core{
 		client: client, options: o, key: key, index: key + ":" + index, exchange: exchange,
-		metrics: newMetrics(o.Registerer, kind, name),
+		metrics: metrics,
 		log:     cmp.Or(o.Logger, slog.Default()).With("queue", key),
 		added:   make(chan struct{}, 1),
 	}, nil

@@ -156,8 +156,8 @@ var _ = Describe("Both queues", func() {
 		Expect(queue.NewDelay(nil, name, options)).Error().To(MatchError(ContainSubstring(cause)))
 		Expect(queue.NewStream(nil, name, options)).Error().To(MatchError(ContainSubstring(cause)))
 	},
-		Entry("a name with a brace", "a}", queue.Options{}, "the name must be"),
-		Entry("a negative capacity", "q", queue.Options{Capacity: -1}, "must be positive"),
+		Entry("a name with a brace", "a}", queue.Options{}, "the name is"),
+		Entry("a negative capacity", "q", queue.Options{Capacity: -1}, "Capacity is -1"),
 		Entry("a lease given without a unit", "q", queue.Options{Lease: 30}, "at least 1ms"),
 	)
 })
