@@ -28,6 +28,7 @@ func (c *Cache[K, V]) load(ctx context.Context, jobs []*job[K, V]) {
 	options := c.options.Load()
 	leased, claims, direct := split(jobs)
 	jobs = append(leased, direct...) //nolint:gocritic // Leased jobs come first, in the order of their claims.
+	c.metrics.unleasedLoads.Add(float64(len(direct)))
 	stopRenewing := c.renew(ctx, claims, options.LoadLease)
 	answers := c.query(ctx, idsOf(jobs))
 	fills, sizes := make([]fill[K], len(jobs)), make([]int, len(jobs))

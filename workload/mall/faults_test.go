@@ -18,7 +18,7 @@ var _ = Describe("Under faults, the mall", func() {
 		for _, r := range replicas {
 			Eventually(func() int { r.price(id); return r.metric("cache_reads_total", "local") }).ShouldNot(BeZero())
 		}
-		Eventually(func() string { replicas[0].price(id); return s.value("product:%d", id) }).ShouldNot(BeEmpty())
+		s.awaitCached(replicas[0], id)
 	}
 
 	It("serves an old price for at most a second on a replica that is cut off from Redis", func() {
@@ -157,7 +157,10 @@ var _ = Describe("Under faults, the mall", func() {
 		Eventually(shop.body("/api/products/1")).Should(ContainSubstring(`"priceCents":100`))
 		Expect(buyer.order(id, 7)).To(And(hasStatus(503), HaveField("Body", Not(ContainSubstring("127.0.0.1")))))
 		server.Restart()
-		Eventually(buyer.order).WithArguments(id, 7).Should(hasStatus(201))
+		// The pool finds its broken connections one by one, and a buyer is told to repeat an order that gets 503.
+		var repeated answer
+		Eventually(func() answer { repeated = buyer.order(id, 7); return repeated }).ShouldNot(hasStatus(503))
+		Expect(repeated).To(hasStatus(201))
 		Expect(shop.stock(id)).To(BeZero())
 	})
 

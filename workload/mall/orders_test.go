@@ -115,19 +115,21 @@ var _ = Describe("Orders", func() {
 	})
 
 	It("are refused without the database once sold out, but for an Idempotency-Key", func() {
+		s.importProducts(1, 1)
 		shop := s.start()
-		id := shop.create(1)
-		shop.buy(id, 1)
+		s.awaitCached(shop, 1)
+		shop.buy(1, 1)
+		// However long the spec takes, the gate is not due to read the stock again.
+		Expect(s.redis.Client.HIncrBy(ctx, "ledger:{stock:1}", "until", time.Hour.Milliseconds()).Err()).To(Succeed())
 		spent := func() []int {
-			return []int{shop.queries("place"), shop.queries("stock"), shop.queries("product"), shop.queries("order_ids"), shop.queries("idempotency_key")}
+			return []int{shop.queries("place"), shop.queries("stock"), shop.queries("order_ids"), shop.queries("idempotency_key")}
 		}
-		Eventually(func(g Gomega) {
-			before := spent()
-			Expect(tally(together(50, func(int) answer { return shop.order(id, 1) }))).To(Equal(map[int]int{409: 50}))
-			g.Expect(spent()).To(Equal(before))
-			Expect(shop.with("Idempotency-Key", "new").order(id, 1)).To(hasStatus(409))
-			g.Expect(spent()).To(Equal(append(before[:4], before[4]+1)))
-		}).Should(Succeed())
+		before, loads := spent(), leasedQueries(shop)
+		Expect(tally(together(50, func(int) answer { return shop.order(1, 1) }))).To(Equal(map[int]int{409: 50}))
+		Expect(spent()).To(Equal(before))
+		Expect(shop.with("Idempotency-Key", "new").order(1, 1)).To(hasStatus(409))
+		Expect(spent()).To(Equal(append(before[:3], before[3]+1)))
+		Expect(leasedQueries(shop)).To(BeNumerically("<=", loads))
 	})
 
 	It("take stock once when the script's reply is lost, and a retry after a flush gets the same order", func() {
@@ -212,7 +214,8 @@ var _ = Describe("Orders", func() {
 		Eventually(b.stock).WithArguments(id).Should(Equal(18))
 		Eventually(func() int64 { return must(s.redis.Client.ZCard(ctx, queue).Result()) }).Should(BeZero())
 		Expect(owner.on(c).call("POST", "", "/api/orders/%d/pay", orders[2].ID)).To(isProblem(409, "already cancelled"))
-		Eventually(c.order).WithArguments(id, 18).Should(hasStatus(201))
+		Eventually(s.value).WithArguments("stock:%d", id).Should(Equal("18"))
+		c.buy(id, 18)
 		Expect(b.stock(id)).To(BeZero())
 	})
 

@@ -45,7 +45,7 @@ const adminToken = "let-me-in"
 
 // site is a Redis, a database and a policy, on which replicas run. They wait patiently for both servers, so that a
 // machine that stalls is not taken for an outage. But after any stall of a second, their caches rightly read around
-// Redis for a while: a spec that counts queries or looks for a cached key must be ready to try again.
+// Redis for a while: see leasedQueries and awaitCached.
 type site struct {
 	redis   *fixture.Redis
 	options mall.Options
@@ -98,6 +98,7 @@ type replica struct {
 	*visitor
 	metrics prometheus.Gatherer
 	mall    *mall.Mall
+	policy  *policy.Watcher
 	stop    func()
 }
 
@@ -121,7 +122,7 @@ func (s *site) startOn(target redisconn.Target) *replica {
 	options.Policy = must(policy.Watch(running, s.policy, policy.Options{Logger: options.Logger, Interval: 20 * time.Millisecond}))
 	shop := must(mall.Start(ctx, options))
 	server := httptest.NewServer(shop)
-	r := &replica{visitor: &visitor{url: server.URL}, metrics: registry, mall: shop, stop: sync.OnceFunc(func() {
+	r := &replica{visitor: &visitor{url: server.URL}, metrics: registry, mall: shop, policy: options.Policy, stop: sync.OnceFunc(func() {
 		server.Close()
 		stop()
 		Expect(shop.Close()).To(Succeed())
@@ -136,6 +137,27 @@ func (r *replica) metric(name string, labels ...string) int {
 }
 
 func (r *replica) queries(name string) int { return r.metric("mall_database_queries_total", name) }
+
+// leasedQueries counts the replicas' queries for products, less one for each time that a cache says it did without
+// Redis. A stall can lower the result but never raise it, so one run of a spec can be held to an upper limit.
+func leasedQueries(replicas ...*replica) (count int) {
+	for _, r := range replicas {
+		count += r.queries("product")
+		count -= r.metric("cache_unleased_loads_total") + r.metric("cache_redis_errors_total")
+	}
+	return count
+}
+
+// misses counts the reads that have got past Redis, to the Bloom filter or straight to the database.
+func (r *replica) misses() int {
+	return r.metric("bloom_checks_total") + r.metric("cache_unleased_loads_total")
+}
+
+// awaitCached reads a product until Redis holds it.
+func (s *site) awaitCached(r *replica, id int64) {
+	GinkgoHelper()
+	Eventually(func() string { r.price(id); return s.value("product:%d", id) }).Should(ContainSubstring("priceCents"))
+}
 
 func (r *replica) breakerOpen() bool { return r.metric("mall_breaker_open") == 1 }
 
