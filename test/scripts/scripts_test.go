@@ -103,7 +103,7 @@ var _ = Describe("Behind a proxy that checks scripts", func() {
 		DeferCleanup(cancel)
 	})
 
-	It("a lock is taken, and then renewed and released by redsync's scripts", func() {
+	It("a lock is taken, renewed and released", func() {
 		locker := lock.New(client, lock.Options{Lease: 6 * time.Second, Timeout: 2 * time.Second})
 		Expect(locker.Do(ctx, "report", func(context.Context, int64) error {
 			Eventually(proxy.Scripts).Should(Equal(2))

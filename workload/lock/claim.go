@@ -2,137 +2,105 @@ package lock
 
 import (
 	"context"
-	"crypto/rand"
 	_ "embed"
 	"errors"
 	"time"
 
-	"github.com/go-redsync/redsync/v4"
-	redsyncredis "github.com/go-redsync/redsync/v4/redis"
-	"github.com/go-redsync/redsync/v4/redis/goredis/v9"
 	"github.com/redis/go-redis/v9"
 
-	"cacheguard.dev/cacheguard/workload/internal/bounded"
 	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
-//go:embed acquire.lua
-var acquireSource string
+var (
+	//go:embed acquire.lua
+	acquireSource string
+	//go:embed extend.lua
+	extendSource string
+	//go:embed release.lua
+	releaseSource string
 
-var acquireScript = redis.NewScript(acquireSource)
+	acquireScript = redis.NewScript(acquireSource)
+	extendScript  = redis.NewScript(extendSource)
+)
 
 // clockSkew is how far the servers' clocks may differ, or be set back, without a token falling.
 const clockSkew = time.Minute
 
 // claim is one attempt to hold one lock on a majority of the servers.
 type claim struct {
-	locker  *Locker
-	mutex   *redsync.Mutex
-	servers []*server
+	*Locker
+	key, holder string
+	// servers are those that may have the lock for this holder: all but those that refused it.
+	servers []redis.UniversalClient
 	token   int64
-	// releasing is set once the holder has begun to release the lock.
-	releasing bool
+	// validUntil is the earliest time at which the lease can end.
+	validUntil time.Time
 }
 
-func (l *Locker) newClaim(key string) *claim {
-	c, holder := &claim{locker: l}, rand.Text()
-	pools := make([]redsyncredis.Pool, len(l.clients))
-	for i, client := range l.clients {
-		c.servers = append(c.servers, &server{claim: c, client: client})
-		pools[i] = c.servers[i]
+func (c *claim) acquire(ctx context.Context) (err error) {
+	c.token, err = c.request(ctx, 0)
+	if err == nil && len(c.clients) > 1 {
+		// Each server proposed its own token. A second round has a majority remember the highest, so that the
+		// next holder hears of it from at least one of them.
+		_, err = c.request(ctx, c.token)
 	}
-	c.mutex = redsync.New(pools...).NewMutex(key, redsync.WithExpiry(l.lease), redsync.WithTimeoutFactor(1),
-		redsync.WithValue(holder), redsync.WithGenValueFunc(func() (string, error) { return holder, nil }))
-	return c
-}
-
-func (c *claim) acquire(ctx context.Context) error {
-	if err := c.vote(ctx); err != nil || len(c.servers) == 1 {
-		return err
+	if err != nil {
+		_ = c.release(ctx) // What is not freed here ends with its lease.
 	}
-	// Each server proposed its own token. A second round has a majority remember the highest, so that the
-	// next holder hears of it from at least one of them.
-	agreed := c.token
-	err := c.vote(ctx)
-	c.token = agreed
 	return err
 }
 
-// vote asks every server for the lock, and raises the token to the highest that they answer.
-func (c *claim) vote(ctx context.Context) error {
-	err := c.mutex.TryLockContext(ctx)
-	if err != nil {
-		if errors.Is(err, redsync.ErrFailed) || !c.majorityAnswered() {
-			return err
-		}
-		return ErrHeld
+// request asks every server for the lock and a token of at least minToken. It returns the highest token.
+func (c *claim) request(ctx context.Context, minToken int64) (int64, error) {
+	c.validUntil = c.leaseEnd()
+	v := c.ask(ctx, c.clients, func(ctx context.Context, server redis.UniversalClient) (int64, error) {
+		keys := []string{c.key, keyname.Fence(c.key)}
+		return acquireScript.Run(ctx, server, keys, c.holder, c.lease.Milliseconds(), (c.lease + clockSkew).Milliseconds(), minToken).Int64()
+	})
+	c.servers = v.notRefused
+	switch {
+	case v.yes+v.no < c.quorum():
+		return 0, v.err
+	case v.yes < c.quorum():
+		return 0, ErrHeld
+	case c.timeLeft() <= 0:
+		return 0, errors.New("the lease ran out before Redis's answer was read")
 	}
-	for _, s := range c.servers {
-		c.token = max(c.token, s.token)
-	}
-	return nil
-}
-
-func (c *claim) majorityAnswered() bool {
-	answered := 0
-	for _, s := range c.servers {
-		if s.answered {
-			answered++
-		}
-	}
-	return answered > len(c.servers)/2
+	return v.highest, nil
 }
 
 // extend renews the lease. It returns ErrLost if trying again is of no use.
 func (c *claim) extend(ctx context.Context) error {
-	_, err := c.mutex.ExtendContext(ctx)
-	if _, taken := errors.AsType[*redsync.ErrTaken](err); taken {
-		return ErrLost
+	validUntil := c.leaseEnd()
+	err := c.askAsHolder(ctx, func(ctx context.Context, server redis.UniversalClient) (int64, error) {
+		return extendScript.Run(ctx, server, []string{c.key}, c.holder, c.lease.Milliseconds()).Int64()
+	})
+	if err == nil {
+		c.validUntil = validUntil
 	}
 	return err
 }
 
-// server is redsync's view of one Redis during one claim.
-type server struct {
-	claim  *claim
-	client redis.UniversalClient
-	// The outcome of the last request for the lock.
-	answered bool
-	token    int64
-}
-
-func (s *server) Get(ctx context.Context) (redsyncredis.Conn, error) {
-	plain, err := goredis.NewPool(s.client).Get(ctx)
-	return conn{plain, s, ctx}, err
-}
-
-// conn is redsync's own connection, with a deadline on each call and a script in place of SET NX, which
-// go-redis's retries can make lose to itself.
-type conn struct {
-	redsyncredis.Conn
-	server *server
-	ctx    context.Context
-}
-
-func (c conn) SetNX(key, holder string, lease time.Duration) (bool, error) {
-	s, floor := c.server, c.server.claim.token
-	token, err := bounded.Call(c.ctx, s.claim.locker.timeout, func(ctx context.Context) (int64, error) {
-		return acquireScript.Run(ctx, s.client, []string{key, keyname.Fence(key)}, holder, lease.Milliseconds(), (lease + clockSkew).Milliseconds(), floor).Int64()
-	})
-	s.token, s.answered = token, err == nil
-	return token > 0, err
-}
-
-func (c conn) Eval(lua *redsyncredis.Script, keysAndArgs ...any) (any, error) {
-	// redsync follows each refusal with a release, but a server that refused has nothing of this claim's.
-	if c.server.answered && c.server.token == 0 {
-		return int64(0), nil
-	}
-	releasing := c.server.claim.releasing
-	return bounded.Call(c.ctx, c.server.claim.locker.timeout, func(ctx context.Context) (any, error) {
-		if releasing {
-			return c.evalRelease(ctx, lua, keysAndArgs)
+// release frees the lock. It returns ErrLost if no majority of the servers still had it.
+func (c *claim) release(ctx context.Context) error {
+	return c.askAsHolder(ctx, func(ctx context.Context, server redis.UniversalClient) (int64, error) {
+		first := redis.NewCmd(ctx, "eval", releaseSource, 1, c.key, c.holder)
+		if err := server.Process(ctx, sentOnce{first}); err == nil {
+			return first.Int64()
 		}
-		return c.Conn.Eval(lua, keysAndArgs...)
+		// Only the first attempt can tell that the lock was lost. A later one may find it gone because the
+		// first one freed it, so any answer counts as a success.
+		return 1, server.Eval(ctx, releaseSource, []string{c.key}, c.holder).Err()
 	})
 }
+
+// sentOnce is a command that go-redis does not send again when its reply is lost. It carries its script's
+// source, so that it needs no second attempt after NOSCRIPT either.
+type sentOnce struct{ *redis.Cmd }
+
+func (sentOnce) NoRetry() bool { return true }
+
+// leaseEnd returns when a lease that is asked for now will end, less 1% for a server's clock that runs fast.
+func (c *claim) leaseEnd() time.Time { return c.clock.Now().Add(c.lease - c.lease/100) }
+
+func (c *claim) timeLeft() time.Duration { return c.clock.Until(c.validUntil) }

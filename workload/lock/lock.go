@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"cacheguard.dev/cacheguard/workload/internal/bounded"
+	"github.com/jonboulle/clockwork"
 )
 
 // Lock is a lock that was granted. It renews itself until it is released or lost.
@@ -17,7 +17,7 @@ type Lock struct {
 	ctx   context.Context
 	end   context.CancelCauseFunc
 	// Most locks are released before their first renewal, so renewal starts its goroutine only then.
-	renewal  *time.Timer
+	renewal  clockwork.Timer
 	renewing sync.WaitGroup
 	release  func() error
 }
@@ -26,9 +26,9 @@ func hold(ctx context.Context, name string, c *claim) *Lock {
 	l := &Lock{name: name, claim: c}
 	l.ctx, l.end = context.WithCancelCause(ctx)
 	l.release = sync.OnceValue(l.free)
-	c.locker.metrics.held.Inc()
+	c.metrics.held.Inc()
 	l.renewing.Add(1)
-	l.renewal = time.AfterFunc(l.untilRenewal(), l.renew)
+	l.renewal = c.clock.AfterFunc(l.untilRenewal(), l.renew)
 	return l
 }
 
@@ -50,10 +50,10 @@ func (l *Lock) free() error {
 	}
 	l.renewing.Wait()
 	// A process that was paused may get here before the timer that would have told it.
-	lost := errors.Is(context.Cause(l.ctx), ErrLost) || time.Now().After(l.claim.mutex.Until())
+	lost := errors.Is(context.Cause(l.ctx), ErrLost) || l.claim.timeLeft() <= 0
 	err := l.claim.release(context.WithoutCancel(l.ctx))
 	if lost || errors.Is(err, ErrLost) {
-		l.claim.locker.metrics.lost.Inc()
+		l.claim.metrics.lost.Inc()
 		err = ErrLost
 	}
 	if err != nil {
@@ -62,34 +62,38 @@ func (l *Lock) free() error {
 	return nil
 }
 
-// untilRenewal leaves two thirds of the lease, and is short after a renewal that failed.
+// untilRenewal is the time until a third of the lease has passed, or a short wait after a renewal that failed.
 func (l *Lock) untilRenewal() time.Duration {
-	lease, left := l.claim.locker.lease, time.Until(l.claim.mutex.Until())
+	lease, left := l.claim.lease, l.claim.timeLeft()
 	return min(max(left-lease*2/3, lease/20), left)
 }
 
+// renew keeps extending the lease, and ends the lock's context if the lease is lost or runs out.
 func (l *Lock) renew() {
 	defer l.stopRenewing()
-	expiry := time.AfterFunc(time.Until(l.claim.mutex.Until()), func() { l.end(ErrLost) })
+	expiry := l.claim.clock.AfterFunc(l.claim.timeLeft(), func() { l.end(ErrLost) })
 	defer expiry.Stop()
 	for {
 		switch err := l.claim.extend(l.ctx); {
 		case err == nil:
-			expiry.Reset(time.Until(l.claim.mutex.Until()))
+			expiry.Reset(l.claim.timeLeft())
 		case errors.Is(err, ErrLost):
 			l.end(ErrLost)
 		}
-		if !bounded.Sleep(l.ctx, l.untilRenewal()) {
+		select {
+		case <-l.claim.clock.After(l.untilRenewal()):
+		case <-l.ctx.Done():
 			return
 		}
 	}
 }
 
 func (l *Lock) stopRenewing() {
-	l.claim.locker.metrics.held.Dec()
+	l.claim.metrics.held.Dec()
 	l.renewing.Done()
 }
 
+// run calls work under the lock, and then releases it.
 func (l *Lock) run(ctx context.Context, work func(context.Context, int64) error) (err error) {
 	defer func() {
 		// Work that was done under the lock has not failed just because the release did.

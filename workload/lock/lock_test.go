@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jonboulle/clockwork"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,15 +26,19 @@ func TestLock(t *testing.T) {
 	RunSpecs(t, "lock")
 }
 
-const key = "lock:{job}"
+const (
+	key   = "lock:{job}"
+	lease = time.Hour
+)
 
 // patient options keep a busy machine from passing for an outage.
-var patient = lock.Options{Lease: 3 * fixture.Patience, Timeout: fixture.Patience}
+var patient = lock.Options{Lease: lease, Timeout: fixture.Patience}
 
-// acquire takes the lock "job", trying again where a short lease made a busy machine time out.
-func acquire(ctx context.Context, locker *lock.Locker) (held *lock.Lock) {
+// acquire takes the lock "job", which must be free.
+func acquire(ctx context.Context, locker *lock.Locker) *lock.Lock {
 	GinkgoHelper()
-	Eventually(func() (err error) { held, err = locker.TryAcquire(ctx, "job"); return err }).Should(Succeed())
+	held, err := locker.TryAcquire(ctx, "job")
+	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() { _ = held.Release() })
 	return held
 }
@@ -119,7 +124,7 @@ var _ = Describe("A lock", func() {
 			held := acquire(ctx, other)
 			Expect(other.TryAcquire(ctx, "job")).Error().To(MatchError(lock.ErrHeld))
 			Expect(held.Release()).To(Succeed())
-			Expect(server.Client.Info(ctx, "commandstats").Result()).To(ContainSubstring("cmdstat_evalsha:calls=3,"))
+			Expect(server.Client.Info(ctx, "commandstats").Result()).To(And(ContainSubstring("cmdstat_evalsha:calls=2,"), ContainSubstring("cmdstat_eval:calls=1,")))
 		})
 
 		It("is waited for until the context ends, which does not end a lock that was granted", func(ctx SpecContext) {
@@ -130,33 +135,71 @@ var _ = Describe("A lock", func() {
 			Expect(held.Context().Err()).NotTo(HaveOccurred())
 		})
 
-		It("renews itself past its lease", func(ctx SpecContext) {
-			held := acquire(ctx, lock.New(server.Client, lock.Options{Lease: 3 * time.Second}))
-			Consistently(func() error { _, err := other.TryAcquire(ctx, "job"); return err }, 4*time.Second, 100*time.Millisecond).Should(MatchError(lock.ErrHeld))
-			Expect(held.Release()).To(Succeed())
-		})
+		Context("as its lease passes", func() {
+			var clock *clockwork.FakeClock
+			var locker *lock.Locker
+			BeforeEach(func() {
+				clock = clockwork.NewFakeClock()
+				locker = lock.New(proxy.Client(GinkgoTB()), patient).WithClock(clock)
+			})
+			// awaitRenewal returns once a renewal has ended, and has set the timers of the next one and of the expiry.
+			awaitRenewal := func(ctx context.Context) {
+				GinkgoHelper()
+				ctx, cancel := context.WithTimeout(ctx, fixture.Patience)
+				defer cancel()
+				Expect(clock.BlockUntilContext(ctx, 2)).To(Succeed(), "no renewal")
+			}
 
-		It("passes from a holder that is cut off, who is told so and frees nobody's lock", func(ctx SpecContext) {
-			first := acquire(ctx, lock.New(proxy.Client(GinkgoTB()), lock.Options{Lease: time.Second}))
-			proxy.Partition()
-			second, err := other.Acquire(ctx, "job")
-			Expect(err).NotTo(HaveOccurred())
-			Eventually(context.Cause).WithArguments(first.Context()).Should(MatchError(lock.ErrLost))
-			Expect(second.Token()).To(BeNumerically(">", first.Token()))
-			proxy.Heal()
-			Expect(first.Release()).To(MatchError(lock.ErrLost))
-			Expect(other.TryAcquire(ctx, "job")).Error().To(MatchError(lock.ErrHeld))
-			Expect(second.Release()).To(Succeed())
-		})
+			It("renews itself after each third of it", func(ctx SpecContext) {
+				held := acquire(ctx, locker)
+				Expect(server.Client.PTTL(ctx, key).Val()).To(BeNumerically("~", lease, lease/10))
+				for range 6 {
+					Expect(server.Client.PExpire(ctx, key, lease*2/3).Result()).To(BeTrue())
+					clock.Advance(lease / 3)
+					awaitRenewal(ctx)
+					Expect(server.Client.PTTL(ctx, key).Val()).To(BeNumerically("~", lease, lease/10))
+				}
+				Expect(held.Context().Err()).NotTo(HaveOccurred())
+				Expect(held.Release()).To(Succeed())
+			})
 
-		It("ends the work whose key was taken away", func(ctx SpecContext) {
-			locker := lock.New(server.Client, lock.Options{Lease: time.Second})
-			Eventually(locker.Do).WithArguments(ctx, "job", func(working context.Context, _ int64) error {
-				Expect(server.Client.Set(ctx, key, "theirs", 0).Err()).To(Succeed())
-				<-working.Done()
-				return nil
-			}).Should(MatchError(lock.ErrLost))
-			Expect(server.Client.Get(ctx, key).Val()).To(Equal("theirs"))
+			It("outlasts a renewal that fails", func(ctx SpecContext) {
+				held := acquire(ctx, locker)
+				Expect(server.Client.Do(ctx, "ACL", "SETUSER", "default", "-evalsha").Err()).To(Succeed())
+				clock.Advance(lease / 3)
+				awaitRenewal(ctx)
+				Expect(server.Client.Do(ctx, "ACL", "SETUSER", "default", "+evalsha").Err()).To(Succeed())
+				for range 3 {
+					clock.Advance(lease / 3)
+					awaitRenewal(ctx)
+				}
+				Expect(held.Release()).To(Succeed())
+			})
+
+			It("passes from a holder that is cut off, who is told so and frees nobody's lock", func(ctx SpecContext) {
+				first := acquire(ctx, locker)
+				proxy.Partition()
+				clock.Advance(lease * 995 / 1000)
+				Eventually(context.Cause).WithArguments(first.Context()).Should(MatchError(lock.ErrLost))
+				Expect(server.Client.PExpire(ctx, key, 0).Result()).To(BeTrue())
+				second := acquire(ctx, other)
+				Expect(second.Token()).To(BeNumerically(">", first.Token()))
+				proxy.Heal()
+				Expect(first.Release()).To(MatchError(lock.ErrLost))
+				Expect(other.TryAcquire(ctx, "job")).Error().To(MatchError(lock.ErrHeld))
+				Expect(second.Release()).To(Succeed())
+			})
+
+			It("ends the work whose key was taken away, and leaves that key as it is", func(ctx SpecContext) {
+				Expect(locker.Do(ctx, "job", func(working context.Context, _ int64) error {
+					Expect(server.Client.Set(ctx, key, "theirs", 0).Err()).To(Succeed())
+					clock.Advance(lease / 3)
+					Eventually(context.Cause).WithArguments(working).Should(MatchError(lock.ErrLost))
+					return nil
+				})).To(MatchError(lock.ErrLost))
+				Expect(server.Client.Get(ctx, key).Val()).To(Equal("theirs"))
+				Expect(server.Client.PTTL(ctx, key).Val()).To(BeEquivalentTo(-1))
+			})
 		})
 
 		DescribeTable("tells a holder that releases before its next renewal", func(ctx SpecContext, command ...any) {
@@ -222,6 +265,18 @@ var _ = Describe("Redlock", func() {
 		_, err := locker.Acquire(ctx, "job")
 		Expect(err).To(HaveOccurred())
 		Expect(err).NotTo(MatchError(lock.ErrHeld))
+		Expect(servers[2].Client.Exists(ctx, key).Val()).To(BeZero())
+	})
+
+	It("is held while a majority has it, and gives back a minority", func(ctx SpecContext) {
+		Expect(servers[0].Client.Set(ctx, key, "theirs", 0).Err()).To(Succeed())
+		clock := clockwork.NewFakeClock()
+		held := acquire(ctx, locker.WithClock(clock))
+		Expect(servers[1].Client.Set(ctx, key, "theirs", 0).Err()).To(Succeed())
+		clock.Advance(lease / 3)
+		Eventually(context.Cause).WithArguments(held.Context()).Should(MatchError(lock.ErrLost))
+		Expect(held.Release()).To(MatchError(lock.ErrLost))
+		Expect(locker.TryAcquire(ctx, "job")).Error().To(MatchError(lock.ErrHeld))
 		Expect(servers[2].Client.Exists(ctx, key).Val()).To(BeZero())
 	})
 

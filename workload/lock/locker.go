@@ -1,5 +1,5 @@
 // Package lock provides leased locks in Redis that renew themselves, say when they are lost, and carry
-// fencing tokens. It is built on redsync, and runs Redlock when given several independent servers.
+// fencing tokens. It runs Redlock when given several independent servers.
 //
 // A lock saves duplicate work. It cannot alone protect data: a holder may be paused past its lease, and a
 // Redis that fails over or evicts keys may grant a lock twice. Have the store that is being protected
@@ -9,13 +9,15 @@ package lock
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	mathrand "math/rand/v2"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/jonboulle/clockwork"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 
@@ -35,7 +37,7 @@ const (
 	minLease     = 100 * time.Millisecond
 	maxNameBytes = 512
 	firstBackoff = 4 * time.Millisecond
-	lastBackoff  = 250 * time.Millisecond
+	maxBackoff   = 250 * time.Millisecond
 )
 
 // Options configure a Locker. The zero value is ready to use.
@@ -54,6 +56,7 @@ type Locker struct {
 	clients        []redis.UniversalClient
 	lease, timeout time.Duration
 	metrics        *metrics
+	clock          clockwork.Clock
 	// invalid is why New refused its options. Every request for a lock returns it.
 	invalid error
 }
@@ -85,7 +88,7 @@ func newLocker(clients []redis.UniversalClient, options Options) (*Locker, error
 	if err != nil {
 		return nil, fmt.Errorf("lock: %w", err)
 	}
-	return &Locker{clients: clients, lease: lease, timeout: min(timeout, lease/3), metrics: metrics}, nil
+	return &Locker{clients: clients, lease: lease, timeout: min(timeout, lease/3), metrics: metrics, clock: clockwork.NewRealClock()}, nil
 }
 
 // TryAcquire takes the lock if it is free, and otherwise returns ErrHeld. See Acquire.
@@ -94,7 +97,7 @@ func (l *Locker) TryAcquire(ctx context.Context, name string) (*Lock, error) {
 		return nil, l.invalid
 	}
 	lock, err := l.attempt(ctx, name)
-	return lock, l.conclude(name, err)
+	return lock, l.record(name, err)
 }
 
 // Acquire waits for the lock until ctx ends, and then returns an error that is both ErrHeld and the
@@ -108,13 +111,14 @@ func (l *Locker) Acquire(ctx context.Context, name string) (*Lock, error) {
 	start := time.Now()
 	defer func() { l.metrics.wait.Observe(time.Since(start).Seconds()) }()
 	lock, err := l.attempt(ctx, name)
-	for backoff := firstBackoff; errors.Is(err, ErrHeld); backoff = min(2*backoff, lastBackoff) {
-		bounded.Sleep(ctx, backoff/2+rand.N(backoff/2))
-		if lock, err = l.attempt(ctx, name); err != nil && ctx.Err() != nil {
-			return nil, l.conclude(name, fmt.Errorf("%w: %w", ErrHeld, ctx.Err()))
+	for backoff := firstBackoff; errors.Is(err, ErrHeld); backoff = min(2*backoff, maxBackoff) {
+		bounded.Sleep(ctx, backoff/2+mathrand.N(backoff/2))
+		lock, err = l.attempt(ctx, name)
+		if err != nil && ctx.Err() != nil {
+			return nil, l.record(name, fmt.Errorf("%w: %w", ErrHeld, ctx.Err()))
 		}
 	}
-	return lock, l.conclude(name, err)
+	return lock, l.record(name, err)
 }
 
 // Do waits for the lock, runs work and releases the lock. work's context ends with ctx, or when the lock is
@@ -146,14 +150,15 @@ func (l *Locker) attempt(ctx context.Context, name string) (*Lock, error) {
 	}
 	// An attempt that was cut short could not undo itself, and would block others for a whole lease.
 	ctx = context.WithoutCancel(ctx)
-	c := l.newClaim(keyname.Lock(name))
+	c := &claim{Locker: l, key: keyname.Lock(name), holder: rand.Text()}
 	if err := c.acquire(ctx); err != nil {
 		return nil, err
 	}
 	return hold(ctx, name, c), nil
 }
 
-func (l *Locker) conclude(name string, err error) error {
+// record counts a request for a lock by its result, and names the lock in its error.
+func (l *Locker) record(name string, err error) error {
 	switch {
 	case err == nil:
 		l.metrics.acquisitions.WithLabelValues("acquired").Inc()
