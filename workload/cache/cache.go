@@ -2,7 +2,7 @@
 // right with many replicas and under faults.
 //
 // Read with Get. After changing the database, call Invalidate. All replicas together load a key once, a
-// load that a write overtakes is never cached, and no replica serves a value for more than a second
+// value that changed while it was loaded is never cached, and no replica serves a value for more than a second
 // after its invalidation. Without Redis, reads go to the database.
 package cache
 
@@ -41,92 +41,112 @@ const (
 )
 
 const (
-	// maxStale is how long a value is served with no word from Redis: the promised second, less a margin.
+	// maxStale is how long a value is served with nothing heard from Redis: the promised second, less a margin.
 	maxStale = 900 * time.Millisecond
 	// batchSize is the most ids in one pipeline or one call of LoadMany.
 	batchSize = 500
-	// missPatience is the longest that misses wait for an earlier load to end, while others join them.
-	missPatience = time.Millisecond
+	// maxMissWait is the longest that misses wait for an earlier load to end, while others join them.
+	maxMissWait = time.Millisecond
 )
 
-var origin = time.Now()
+// clock returns a monotonic time above zero. Every instant in this package is a reading of its cache's clock.
+type clock func() time.Duration
 
-// clock reads the monotonic clock alone, at half the cost of time.Now. Every instant in this package
-// is one of its readings.
-func clock() time.Duration { return time.Since(origin) }
+var processStart = time.Now()
+
+// systemClock reads the monotonic clock alone, at half the cost of time.Now.
+func systemClock() time.Duration { return time.Since(processStart) }
 
 // Cache holds values of type V, as JSON, by ids of type K. It is safe for concurrent use. Callers share
 // the values that it returns, and must not change them.
 type Cache[K ID, V any] struct {
 	config  Config[K, V]
 	options atomic.Pointer[Options]
+	now     clock
 	store   store[K]
 	local   *local[K, V]
 	watcher *watcher
-	journal journal[K]
-	misses  *batch.Batcher[*job[K, V], struct{}]
-	metrics *metrics
-	// complaints keeps an outage from flooding the log.
-	complaints rate.Sometimes
+	journal *journal[K]
+	// reads batches flights on their way to Redis. misses batches those that Redis did not hold, which can
+	// afford to wait for more.
+	reads, misses *batch.Batcher[*flight[K, V], struct{}]
+	metrics       *metrics
+	// logLimit keeps an outage from flooding the log.
+	logLimit rate.Sometimes
 
-	ctx        context.Context
-	stop       context.CancelFunc
-	background sync.WaitGroup
-	freeKeys   func()
+	ctx                  context.Context
+	stop                 context.CancelFunc
+	background           sync.WaitGroup
+	freeKeys, unregister func()
 
 	// mu orders the local tier's writes against invalidations, and new background work against Close.
 	mu         sync.Mutex
 	flights    map[K]*flight[K, V]
-	gathering  *[]*flight[K, V]
 	refreshing map[K]struct{}
 }
 
 // New returns a running Cache on a standalone, Sentinel or Cluster client. It opens one more connection
 // to each master, and waits up to RedisTimeout for that, but succeeds with Redis down.
 func New[K ID, V any](client redis.UniversalClient, config Config[K, V]) (*Cache[K, V], error) {
+	return newWithClock(client, config, systemClock)
+}
+
+func newWithClock[K ID, V any](client redis.UniversalClient, config Config[K, V], now clock) (*Cache[K, V], error) {
 	config, err := config.complete()
 	if err != nil {
 		return nil, err
 	}
 	c := &Cache[K, V]{
 		config:     config,
+		now:        now,
 		store:      store[K]{client: client, prefix: config.Prefix, timeout: config.RedisTimeout},
-		complaints: rate.Sometimes{Interval: 10 * time.Second},
+		logLimit:   rate.Sometimes{Interval: 10 * time.Second},
 		local:      newLocal[K, V](),
-		journal:    journal[K]{maxDebts: config.maxDebts},
+		journal:    newJournal[K](now),
 		flights:    map[K]*flight[K, V]{},
 		refreshing: map[K]struct{}{},
 	}
-	c.misses = batch.New(batchSize, missPatience, func(ctx context.Context, jobs []*job[K, V]) struct{} {
-		c.obtain(ctx, jobs)
-		return struct{}{}
-	})
+	c.reads, c.misses = c.newBatcher(batch.NoWait, c.resolve), c.newBatcher(maxMissWait, c.resolveMisses)
 	if err := c.SetOptions(config.Options); err != nil {
 		return nil, err
 	}
 	c.watcher, err = newWatcher(client, subscription{
-		prefix: config.Prefix, channel: c.store.channel(), logger: config.Logger, grace: config.grace,
-		changed: c.onChange, flushed: c.forgetAll, reconnected: c.journal.replay,
+		prefix: config.Prefix, channel: c.store.channel(), logger: config.Logger, now: now,
+		onChange: c.onChange, onFlush: c.forgetAll, onReconnect: c.journal.replay,
 	})
 	if err != nil {
 		return nil, err
 	}
-	c.metrics = newMetrics(config.Prefix, c.local.size, c.journal.backlog, c.watcher.tracking)
-	if c.freeKeys, err = keyname.Open.AddCache(client, config.Prefix, c.store.isValue); err != nil {
+	c.freeKeys, err = keyname.Open.AddCache(client, config.Prefix, c.store.isValue)
+	if err != nil {
 		return nil, fmt.Errorf("cache: %w", err)
 	}
-	if err := c.metrics.Register(config.Registerer); err != nil {
+	c.metrics, c.unregister, err = c.registerMetrics()
+	if err != nil {
 		c.freeKeys()
-		return nil, fmt.Errorf("cache: registering the metrics of prefix %q: %w", config.Prefix, err)
+		return nil, fmt.Errorf("cache: %w", err)
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.background.Go(func() { c.watcher.run(c.ctx) })
-	c.background.Go(c.redeliver)
+	c.background.Go(c.retryPending)
 	select {
 	case <-c.watcher.started:
 	case <-time.After(config.RedisTimeout):
 	}
 	return c, nil
+}
+
+// newBatcher returns a batcher for one step of a flight. Without LoadMany, callers share no batch: each load
+// then has its own caller's context, and no error of another id.
+func (c *Cache[K, V]) newBatcher(maxWait time.Duration, step func(context.Context, []*flight[K, V])) *batch.Batcher[*flight[K, V], struct{}] {
+	size := batchSize
+	if c.config.LoadMany == nil {
+		size = 1
+	}
+	return batch.New(size, maxWait, func(ctx context.Context, flights []*flight[K, V]) struct{} {
+		step(ctx, flights)
+		return struct{}{}
+	})
 }
 
 // Get returns the value of an id, or ErrNotFound, or the loader's error.
@@ -137,7 +157,7 @@ func (c *Cache[K, V]) Get(ctx context.Context, id K) (V, error) {
 
 // Lookup is Get, and also names the tier that gave the value or ErrNotFound.
 func (c *Cache[K, V]) Lookup(ctx context.Context, id K) (V, Tier, error) {
-	now := clock()
+	now := c.now()
 	if e := c.hit(id, now); e != nil {
 		return e.value, TierLocal, nil
 	}
@@ -151,7 +171,7 @@ func (c *Cache[K, V]) Lookup(ctx context.Context, id K) (V, Tier, error) {
 
 // GetMany returns the values of those ids that exist. It asks Redis in pipelines.
 func (c *Cache[K, V]) GetMany(ctx context.Context, ids []K) (map[K]V, error) {
-	now, values := clock(), make(map[K]V, len(ids))
+	now, values := c.now(), make(map[K]V, len(ids))
 	var missed []K
 	for _, id := range ids {
 		if e := c.hit(id, now); e == nil {
@@ -174,6 +194,7 @@ func (c *Cache[K, V]) GetMany(ctx context.Context, ids []K) (map[K]V, error) {
 	return values, nil
 }
 
+// hit returns the in-process entry of an id, or nil. It starts a refresh of an entry that is about to expire.
 func (c *Cache[K, V]) hit(id K, now time.Duration) *entry[V] {
 	e := c.local.get(id, now)
 	if e == nil {
@@ -181,8 +202,9 @@ func (c *Cache[K, V]) hit(id K, now time.Duration) *entry[V] {
 	}
 	c.metrics.localReads.Inc()
 	if due := e.refreshAt.Load(); int64(now) > due {
-		// Should this refresh fail, a later read tries again.
-		if e.refreshAt.CompareAndSwap(due, int64(now+c.options.Load().refreshWindow()/8)) {
+		// One of the readers moves the time on, so that a later read tries again if this refresh fails.
+		first := e.refreshAt.CompareAndSwap(due, int64(now+c.options.Load().refreshWindow()/8))
+		if first {
 			c.refresh(id)
 		}
 	}
@@ -193,7 +215,7 @@ func (c *Cache[K, V]) hit(id K, now time.Duration) *entry[V] {
 func (c *Cache[K, V]) SetOptions(options Options) error {
 	options, err := options.complete()
 	if err != nil {
-		return err
+		return fmt.Errorf("cache: %w", err)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -209,6 +231,6 @@ func (c *Cache[K, V]) Close() {
 	c.mu.Unlock()
 	c.background.Wait()
 	c.local.resize(0)
-	c.metrics.Unregister()
+	c.unregister()
 	c.freeKeys()
 }

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// absent is what Redis holds for an id that does not exist. It is not JSON, so no value looks like it.
-	absent        = "__nil__"
+	// nullMarker is what Redis holds for an id that does not exist. It is not JSON, so no value looks like it.
+	nullMarker    = "__nil__"
 	compressAbove = 10 << 10
 	maxValueSize  = 64 << 20
 	// zstdMagic starts every Zstandard frame, and no JSON.
@@ -33,7 +33,7 @@ var (
 // encode returns what Redis is to hold, and the length of the value's JSON.
 func encode[V any](value V, found bool) (data []byte, size int, err error) {
 	if !found {
-		return []byte(absent), 0, nil
+		return []byte(nullMarker), 0, nil
 	}
 	var buffer bytes.Buffer
 	encoder := json.NewEncoder(&buffer)
@@ -42,7 +42,8 @@ func encode[V any](value V, found bool) (data []byte, size int, err error) {
 		return nil, 0, err
 	}
 	data = bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
-	switch size = len(data); {
+	size = len(data)
+	switch {
 	case size > maxValueSize:
 		return nil, 0, fmt.Errorf("its JSON takes %d bytes: the limit is %d", size, maxValueSize)
 	case size > compressAbove:
@@ -51,13 +52,14 @@ func encode[V any](value V, found bool) (data []byte, size int, err error) {
 	return data, size, nil
 }
 
-// decode is the inverse of encode. It returns ErrNotFound for the mark of an absent id.
+// decode is the inverse of encode. It returns ErrNotFound for the null marker.
 func decode[V any](data []byte) (value V, size int, err error) {
-	if string(data) == absent {
+	if string(data) == nullMarker {
 		return value, 0, ErrNotFound
 	}
 	if bytes.HasPrefix(data, []byte(zstdMagic)) {
-		if data, err = decompressor().DecodeAll(data, nil); err != nil {
+		data, err = decompressor().DecodeAll(data, nil)
+		if err != nil {
 			return value, 0, err
 		}
 	}

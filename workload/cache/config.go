@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"cacheguard.dev/cacheguard/workload/internal/ident"
+	"cacheguard.dev/cacheguard/workload/internal/option"
 )
 
 // ID is any string or integer type that identifies a value.
@@ -49,13 +50,8 @@ type Config[K ID, V any] struct {
 	// Registerer takes the metrics, which are labelled with Prefix. Default: none.
 	Registerer prometheus.Registerer
 
-	// Logger hears of lost connections and failed background work. Default: slog.Default().
+	// Logger reports lost connections and failed background work. Default: slog.Default().
 	Logger *slog.Logger
-
-	// grace lengthens the waits for a master's signs of life. Only tests set it.
-	grace time.Duration
-	// maxDebts is how many failed invalidations the journal holds. Only tests set it.
-	maxDebts int
 }
 
 // Off turns off Options.Jitter or Options.LocalSize, for which zero means the default.
@@ -75,46 +71,49 @@ type Options struct {
 	LocalSize int64
 }
 
+// complete fills in the defaults and checks the result, except for Options.
 func (c Config[K, V]) complete() (Config[K, V], error) {
 	switch {
 	case c.Prefix == "" || strings.ContainsAny(c.Prefix, "{}"):
 		return c, fmt.Errorf(`cache: Prefix is %q: it must be text without braces, such as "product:"`, c.Prefix)
 	case c.Load == nil:
 		return c, errors.New("cache: Load is required")
-	case c.RedisTimeout < 0 || c.LoadTimeout < 0:
-		return c, errors.New("cache: RedisTimeout and LoadTimeout cannot be negative")
+	}
+	if err := cmp.Or(option.AtLeast("RedisTimeout", c.RedisTimeout, 0), option.AtLeast("LoadTimeout", c.LoadTimeout, 0)); err != nil {
+		return c, fmt.Errorf("cache: %w", err)
 	}
 	c.RedisTimeout = cmp.Or(c.RedisTimeout, time.Second)
 	c.LoadTimeout = cmp.Or(c.LoadTimeout, time.Minute)
-	c.maxDebts = cmp.Or(c.maxDebts, 4*generationSize)
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("cache", c.Prefix)
 	return c, nil
 }
 
-// complete returns the options with defaults filled in, and with 0 for Off.
+// complete fills in the defaults, puts 0 for Off, and checks the result.
 func (o Options) complete() (Options, error) {
 	o.TTL = cmp.Or(o.TTL, 5*time.Minute)
 	o.Jitter = cmp.Or(o.Jitter, o.TTL/5)
 	o.NullTTL = cmp.Or(o.NullTTL, 30*time.Second)
 	o.LoadLease = cmp.Or(o.LoadLease, 3*time.Second)
 	o.LocalSize = cmp.Or(o.LocalSize, 64<<20)
-	switch {
-	case o.TTL < time.Millisecond || o.NullTTL < time.Millisecond:
-		return o, fmt.Errorf("cache: TTL is %v and NullTTL is %v: each must be at least 1ms", o.TTL, o.NullTTL)
-	case o.LoadLease < 100*time.Millisecond:
-		return o, fmt.Errorf("cache: LoadLease is %v: it must be at least 100ms", o.LoadLease)
-	case o.Jitter < Off || o.LocalSize < Off:
-		return o, fmt.Errorf("cache: Jitter is %v and LocalSize is %d: each must be positive, or Off", o.Jitter, o.LocalSize)
-	case max(o.TTL, o.NullTTL, o.Jitter) > maxTTL:
-		return o, errors.New("cache: TTL, Jitter and NullTTL must each be at most 100 years")
+	if o.Jitter == Off {
+		o.Jitter = 0
 	}
-	o.Jitter, o.LocalSize = max(o.Jitter, 0), max(o.LocalSize, 0)
-	return o, nil
+	if o.LocalSize == Off {
+		o.LocalSize = 0
+	}
+	return o, cmp.Or(
+		option.Between("TTL", o.TTL, time.Millisecond, maxTTL),
+		option.Between("Jitter", o.Jitter, 0, maxTTL),
+		option.Between("NullTTL", o.NullTTL, time.Millisecond, maxTTL),
+		option.AtLeast("LoadLease", o.LoadLease, 100*time.Millisecond),
+		option.AtLeast("LocalSize", o.LocalSize, 0),
+	)
 }
 
 // maxTTL keeps sums of times from overflowing.
 const maxTTL = 100 * 365 * 24 * time.Hour
 
+// lifetime returns the TTL to give a value, or the marker of an id that was not found.
 func (o *Options) lifetime(found bool) time.Duration {
 	if !found {
 		return o.NullTTL

@@ -1,8 +1,9 @@
-package cache_test
+package cache
 
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -11,10 +12,10 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/test/fixture"
-	"cacheguard.dev/cacheguard/workload/cache"
 )
 
 var _ = Describe("Under faults", func() {
@@ -28,32 +29,33 @@ var _ = Describe("Under faults", func() {
 
 	for fault, begin := range map[string]func(*fixture.Proxy){"partitioned": (*fixture.Proxy).Partition, "cut off": (*fixture.Proxy).Cut} {
 		It("a replica that is "+fault+" serves an old value for at most a second, and recovers", func() {
-			a, b := startReplica(connect(server.Addr), db), startReplica(connect(proxy.Addr), db, impatient)
-			b.warm(1001)
+			a, b := startReplica(connect(server.Addr), db), startReplica(connect(proxy.Addr), db)
+			b.warmAndSync(1001)
 			begin(proxy)
 			Expect(a.change(1001, 200)).To(Succeed())
-			expectWithinASecond(1001, 200, b)
+			b.expectWithinASecond(1001, 200)
 
 			By("hearing of no change at all")
 			Expect(a.change(1001, 300)).To(Succeed())
-			expectWithinASecond(1001, 300, b)
+			b.expectWithinASecond(1001, 300)
 
 			proxy.Heal()
-			Eventually(b.tier).WithArguments(int64(1001)).Should(Equal(cache.TierRedis))
+			b.clock.run()
+			Eventually(b.tier).WithArguments(int64(1001)).Should(Equal(TierRedis))
 			Expect(b.price(1001)).To(Equal(300))
 		})
 
 		It("a replica that is "+fault+" finds an id as soon as it is created", func() {
 			a, b := startReplica(connect(server.Addr), db), startReplica(connect(proxy.Addr), db, impatient)
 			for range 3 {
-				Expect(b.price(7)).Error().To(MatchError(cache.ErrNotFound))
+				Expect(b.price(7)).Error().To(MatchError(ErrNotFound))
 			}
 			begin(proxy)
 			Expect(a.change(7, 70)).To(Succeed())
 			Expect(b.price(7)).To(Equal(70))
 
 			By("having learned of the absence without Redis")
-			Expect(b.price(8)).Error().To(MatchError(cache.ErrNotFound))
+			Expect(b.price(8)).Error().To(MatchError(ErrNotFound))
 			Expect(a.change(8, 80)).To(Succeed())
 			Expect(b.price(8)).To(Equal(80))
 		})
@@ -62,7 +64,7 @@ var _ = Describe("Under faults", func() {
 	It("a read does not take an absence from a load that began before it", func() {
 		proxy.Cut()
 		db.rows.Delete(int64(1001))
-		r, gate := startReplica(connect(proxy.Addr), db, impatient), db.holdNext()
+		r, gate := startReplica(connect(proxy.Addr), db), db.holdNext()
 		go r.tier(1001)
 		Eventually(gate.reached).Should(BeClosed())
 		db.set(1001, 100)
@@ -73,23 +75,41 @@ var _ = Describe("Under faults", func() {
 	})
 
 	It("an invalidation that fails says so, and no replica reads the old value when Redis returns", func() {
-		a, b := startReplica(connect(proxy.Addr), db, impatient), startReplica(connect(proxy.Addr), db, impatient)
+		proxyB := fixture.StartProxy(GinkgoTB(), server.Addr)
+		a, b := startReplica(connect(proxy.Addr), db), startReplica(connect(proxyB.Addr), db)
 		a.warm(1001)
-		b.warm(1001)
+		b.warmAndSync(1001)
 		proxy.Cut()
+		proxyB.Cut()
 		Expect(a.change(1001, 200)).To(MatchError(ContainSubstring("invalidating")))
 		Expect(a.price(1001)).To(Equal(200))
 		Expect(a.metric("pending_invalidations")).To(Equal(1.0))
-		expectWithinASecond(1001, 200, b)
+		b.expectWithinASecond(1001, 200)
+
+		By("leaving the writer most of a second to reach Redis too")
+		proxyB.Heal()
+		b.awaitHeartbeat()
+		b.elapse(950 * time.Millisecond)
 		Expect(holds(server.Client, "product:1001")()).To(ContainSubstring(`"price":100`))
+		Expect(b.price(1001)).To(Equal(200))
+		Expect(b.metric("unleased_loads_total")).To(BeNumerically(">=", 2))
 
 		proxy.Heal()
-		Eventually(func() cache.Tier {
-			p, tier, err := b.Lookup(ctx, 1001)
-			Expect(p.Price, err).To(Equal(200))
-			return tier
-		}).Should(Equal(cache.TierRedis))
 		Eventually(a.metric).WithArguments("pending_invalidations").Should(BeZero())
+		b.elapse(time.Second)
+		Expect(b.price(1001)).To(Equal(200))
+		Expect(holds(server.Client, "product:1001")()).To(ContainSubstring(`"price":200`))
+	})
+
+	It("a connection that stays silent for three seconds is replaced", func() {
+		log := gbytes.NewBuffer()
+		r := startReplica(connect(proxy.Addr), db, func(c *config) { c.Logger = slog.New(slog.NewTextHandler(log, nil)) })
+		proxy.Partition()
+		r.clock.run()
+		r.clock.advance(3 * time.Second)
+		Eventually(log).Should(gbytes.Say("out of reach.*nothing came on the connection for 3s"))
+		proxy.Heal()
+		Eventually(log).Should(gbytes.Say("Connected to Redis"))
 	})
 
 	It("an open breaker sends reads to the database and fails invalidations", func() {
@@ -99,24 +119,29 @@ var _ = Describe("Under faults", func() {
 		breaker.open.Store(true)
 		Expect(r.change(1001, 200)).To(MatchError(errOpen))
 		Expect(r.price(1001)).To(Equal(200))
-		Expect(r.price(7)).Error().To(MatchError(cache.ErrNotFound))
+		Expect(r.price(7)).Error().To(MatchError(ErrNotFound))
 		breaker.open.Store(false)
 		Eventually(holds(server.Client, "product:1001")).Should(BeEmpty())
 	})
 
 	DescribeTable("a replica that still hears from Redis, but cannot send to it, stops serving what it holds", func(hang bool) {
 		client, spy := spied(server.Addr)
-		r := startReplica(client, db, impatient)
-		r.warm(1001)
+		r := startReplica(client, db)
+		r.warmAndSync(1001)
 		spy.hang.Store(hang)
 		spy.open.Store(true)
 		db.set(1001, 200) // The writer's invalidation cannot get through either.
-		Eventually(r.price).WithArguments(int64(1001)).Should(Equal(200))
-		Consistently(r.price, 2*time.Second).WithArguments(int64(1001)).Should(Equal(200))
+		Eventually(spy.refusals.Load).ShouldNot(BeZero())
+		for range 2 {
+			r.clock.advance(700 * time.Millisecond)
+			r.awaitHeartbeat()
+		}
+		Expect(r.price(1001)).To(Equal(200))
 
 		Expect(server.Client.Del(ctx, "product:1001").Err()).To(Succeed())
 		spy.open.Store(false)
-		Eventually(r.tier).WithArguments(int64(1001)).Should(Equal(cache.TierRedis))
+		r.clock.run()
+		Eventually(r.tier).WithArguments(int64(1001)).Should(Equal(TierRedis))
 	}, Entry("when its calls fail", false), Entry("when they hang", true))
 
 	It("a cache starts with Redis down, shares its loads, and uses Redis once it is up", func() {
@@ -130,22 +155,23 @@ var _ = Describe("Under faults", func() {
 		Eventually(first).Should(Receive(Equal(100)))
 		Eventually(second).Should(Receive(Equal(100)))
 		proxy.Heal()
-		Eventually(r.tier).WithArguments(int64(1001)).Should(Equal(cache.TierRedis))
+		r.clock.run()
+		Eventually(r.tier).WithArguments(int64(1001)).Should(Equal(TierRedis))
 	})
 
 	It("a full Redis still serves what it holds and takes invalidations", func() {
 		r := startReplica(connect(server.Addr), db)
 		r.warm(1001)
 		Expect(server.Client.ConfigSet(ctx, "maxmemory", "1").Err()).To(Succeed())
-		Expect(r.price(7)).Error().To(MatchError(cache.ErrNotFound))
-		Expect(startReplica(connect(server.Addr), db).tier(1001)).To(Equal(cache.TierRedis))
+		Expect(r.price(7)).Error().To(MatchError(ErrNotFound))
+		Expect(startReplica(connect(server.Addr), db).tier(1001)).To(Equal(TierRedis))
 		Expect(r.change(1001, 200)).To(Succeed())
 		Expect(r.price(1001)).To(Equal(200))
 	})
 
 	It("a request for a lease that the network delayed cannot undo an invalidation", func() {
 		client, spy := spied(server.Addr)
-		r, gate := startReplica(client, db, with(cache.Options{LoadLease: time.Hour})), db.holdNext()
+		r, gate := startReplica(client, db, with(Options{LoadLease: time.Hour})), db.holdNext()
 		price := r.priceLater()
 		Eventually(gate.reached).Should(BeClosed())
 		request := *spy.last.Load()
@@ -159,26 +185,28 @@ var _ = Describe("Under faults", func() {
 	It("a frozen Cluster master takes only its own keys out of Redis", func() {
 		node := fixture.RedisConfig{Args: []string{"--cluster-node-timeout", "600000"}}
 		cluster := fixture.StartCluster(GinkgoTB(), node, node)
-		r, ids := startReplica(cluster.Client, db, impatient), db.stock(20)
+		r, ids := startReplica(cluster.Client, db), db.stock(20)
 		var frozen, healthy int64
 		for _, id := range ids {
-			Eventually(func() string { r.warm(id); return holds(cluster.Client, fmt.Sprint("product:", id))() }).ShouldNot(BeEmpty())
+			r.warm(id)
 			if holds(cluster.Masters[0].Client, fmt.Sprint("product:", id))() != "" {
 				frozen = id
 			} else {
 				healthy = id
 			}
 		}
+		r.warmAndSync(frozen)
 		cluster.Masters[0].Signal(syscall.SIGSTOP)
 		db.set(frozen, 200)
-		expectWithinASecond(frozen, 200, r)
-		Eventually(r.change).WithArguments(healthy, 300).Should(Succeed())
-		Eventually(r.tier).WithArguments(healthy).Should(Equal(cache.TierRedis))
+		r.expectWithinASecond(frozen, 200)
+		Expect(r.change(healthy, 300)).To(Succeed())
+		r.clock.run()
+		Eventually(r.tier).WithArguments(healthy).Should(Equal(TierRedis))
 	})
 
 	It("lost replies and a flushed script cache cost no second query, and no wait for its own lease", func() {
-		r := startReplica(connect(proxy.Addr), db, with(cache.Options{LoadLease: time.Hour}))
-		Expect(r.price(7)).Error().To(MatchError(cache.ErrNotFound))
+		r := startReplica(connect(proxy.Addr), db, with(Options{LoadLease: time.Hour}))
+		Expect(r.price(7)).Error().To(MatchError(ErrNotFound))
 		Expect(r.Invalidate(ctx, 7)).To(Succeed())
 
 		gate := db.holdNext()
@@ -216,6 +244,7 @@ var _ = Describe("After a failover that loses an invalidation", func() {
 		Eventually(func() int64 { return standby.Client.DBSize(ctx).Val() }).Should(BeEquivalentTo(1))
 
 		failover()
+		reader.clock.run()
 		Eventually(func() bool {
 			price, _ := reader.price(1001)
 			return price == 200 && holds(standby.Client, "product:1001")() == `{"id":1001,"price":200}`
@@ -272,7 +301,7 @@ var _ = Describe("After a failover that loses an invalidation", func() {
 		survive(client, master, standby, failover)
 	})
 
-	It("the new master's mark for an absent id is not believed, even before the replay", func() {
+	It("the new master's null marker is not trusted, even before the replay", func() {
 		master, standby, db := startRedis(), startRedis(), newDatabase()
 		Expect(standby.Client.Set(ctx, "product:1001", "__nil__", time.Hour).Err()).To(Succeed())
 		client, failover := movable(master, standby)

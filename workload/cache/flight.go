@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"runtime"
 	"time"
 )
 
-// maxKeyLength keeps ids from users out of Redis when they are absurd.
+// maxKeyLength keeps absurdly long ids, which may come from users, out of Redis.
 const maxKeyLength = 1024
 
 const never = time.Duration(math.MaxInt64)
@@ -21,24 +20,35 @@ type answer[V any] struct {
 	tier  Tier
 	// asOf is an instant at or after which the value is known to have been current.
 	asOf time.Duration
-	// overtaken says that the value may have changed since asOf.
-	overtaken bool
+	// mayBeStale says that the key was changed or invalidated after asOf.
+	mayBeStale bool
 }
 
 func (a *answer[V]) failed() bool { return a.err != nil && !errors.Is(a.err, ErrNotFound) }
 
-// flight is the one search for an id's value that this process's callers share.
+// flight is one search for an id's value, in Redis and then in the database. As in singleflight, concurrent
+// callers of this process share it.
 type flight[K ID, V any] struct {
-	id      K
+	leaseRequest[K]
 	started time.Duration
 	// changed is closed when the key changes. The flight then takes no more callers and caches nothing.
 	changed chan struct{}
-	done    chan struct{}
-	answer  answer[V]
+	// done is closed when answer is set.
+	done   chan struct{}
+	answer answer[V]
+
+	// link leads to the key's master. It is nil if the flight does without Redis.
+	link *link
+	// tracked says that the link was reporting changes before Redis was read.
+	tracked bool
 }
 
-// fetch returns an answer for each id that is good for a call made at the given instant. A flight that
-// started after the call always is, so no id takes more than two.
+func (c *Cache[K, V]) newFlight(id K) *flight[K, V] {
+	return &flight[K, V]{leaseRequest: leaseRequest[K]{id: id}, started: c.now(), changed: make(chan struct{}), done: make(chan struct{})}
+}
+
+// fetch returns an answer for each id that is fresh enough for a call made at the given instant. That of a
+// flight which started after the call always is, so no id takes more than two flights.
 func (c *Cache[K, V]) fetch(ctx context.Context, ids []K, called time.Duration) (map[K]*answer[V], error) {
 	for _, id := range ids {
 		if length := len(c.store.key(id)); length > maxKeyLength {
@@ -47,7 +57,7 @@ func (c *Cache[K, V]) fetch(ctx context.Context, ids []K, called time.Duration) 
 	}
 	answers := make(map[K]*answer[V], len(ids))
 	for len(ids) > 0 {
-		flights, err := c.board(ctx, ids)
+		flights, err := c.join(ctx, ids)
 		if err != nil {
 			return nil, err
 		}
@@ -67,8 +77,8 @@ func (c *Cache[K, V]) fetch(ctx context.Context, ids []K, called time.Duration) 
 	return answers, nil
 }
 
-// board returns the flight of each id, and starts those that are new.
-func (c *Cache[K, V]) board(ctx context.Context, ids []K) ([]*flight[K, V], error) {
+// join returns the flight of each id, and starts those that are new.
+func (c *Cache[K, V]) join(ctx context.Context, ids []K) ([]*flight[K, V], error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -81,41 +91,20 @@ func (c *Cache[K, V]) board(ctx context.Context, ids []K) ([]*flight[K, V], erro
 	for _, id := range ids {
 		f := c.flights[id]
 		if f == nil {
-			f = &flight[K, V]{id: id, started: clock(), changed: make(chan struct{}), done: make(chan struct{})}
+			f = c.newFlight(id)
 			c.flights[id], fresh = f, append(fresh, f)
 		}
 		all = append(all, f)
 	}
-	if len(fresh) > 0 {
-		c.dispatch(ctx, fresh)
+	runBatch := c.reads.Add(fresh...)
+	if runBatch != nil {
+		c.detach(ctx, runBatch)
 	}
 	return all, nil
 }
 
-// dispatch has new flights resolved. With LoadMany, they join a batch that has yet to leave. A batch waits
-// for no timer, only for the goroutines that are ready to run: so it grows with the load, and without load
-// it delays nobody. Those that Redis then misses are gathered again, in resolve: they can afford to wait.
-// dispatch is called with mu held.
-func (c *Cache[K, V]) dispatch(ctx context.Context, flights []*flight[K, V]) {
-	if c.gathering != nil && len(*c.gathering)+len(flights) <= batchSize {
-		*c.gathering = append(*c.gathering, flights...)
-		return
-	}
-	if c.config.LoadMany != nil {
-		c.gathering = &flights
-	}
-	c.detach(ctx, func(ctx context.Context) {
-		runtime.Gosched()
-		c.mu.Lock()
-		if c.gathering == &flights {
-			c.gathering = nil
-		}
-		c.mu.Unlock()
-		c.resolve(ctx, flights)
-	})
-}
-
-// detach runs work in the background, with the values of ctx but not its end. It is called with mu held.
+// detach runs work in the background, with the values of ctx but not its cancellation.
+// It is called with mu held.
 func (c *Cache[K, V]) detach(ctx context.Context, work func(context.Context)) {
 	c.background.Go(func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.config.LoadTimeout)
@@ -143,19 +132,19 @@ func (f *flight[K, V]) await(ctx context.Context, called time.Duration) (*answer
 	switch {
 	case a.failed():
 		return nil, a.err
-	case a.asOf < called && (a.overtaken || errors.Is(a.err, ErrNotFound) || called-a.asOf > maxStale):
+	case a.asOf < called && (a.mayBeStale || errors.Is(a.err, ErrNotFound) || called-a.asOf > maxStale):
 		return nil, nil
 	}
 	return a, nil
 }
 
-// land ends a flight. If keep is not nil and the key has not changed meanwhile, it enters the local tier.
-// An absence never does: a value may be a second old, but what exists must be found at once.
-func (c *Cache[K, V]) land(f *flight[K, V], a answer[V], keep *entry[V]) {
+// finish gives a flight's callers their answer. If keep is not nil and the key has not changed meanwhile, it
+// enters the local tier. An absence never does: a value may be a second old, but a new id must be found at once.
+func (c *Cache[K, V]) finish(f *flight[K, V], a answer[V], keep *entry[V]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.flights[f.id] != f {
-		a.overtaken = true
+		a.mayBeStale = true
 	} else {
 		delete(c.flights, f.id)
 		if keep != nil && a.err == nil && c.options.Load().LocalSize > 0 {
@@ -167,7 +156,7 @@ func (c *Cache[K, V]) land(f *flight[K, V], a answer[V], keep *entry[V]) {
 	close(f.done)
 }
 
-// forget drops what this process knows of the ids, or is about to learn from an earlier read.
+// forget drops the ids from the local tier, and keeps their running flights from putting them back.
 func (c *Cache[K, V]) forget(ids ...K) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

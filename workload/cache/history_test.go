@@ -1,4 +1,4 @@
-package cache_test
+package cache
 
 import (
 	"context"
@@ -59,13 +59,13 @@ func runHistory(length time.Duration, invalidate func(replica, int64) error) *hi
 	var replicas []replica
 	for _, addr := range []string{proxies[0].Addr, proxies[1].Addr, server.Addr} {
 		replicas = append(replicas, startReplica(connect(addr), db, func(c *config) {
-			c.Tolerate(0)
 			c.RedisTimeout, c.Options.LoadLease = 200*time.Millisecond, 300*time.Millisecond
 			c.Load = func(ctx context.Context, id int64) (product, error) {
 				defer time.Sleep(time.Duration(id%20) * time.Millisecond)
 				return db.load(ctx, id)
 			}
 		}))
+		replicas[len(replicas)-1].clock.run()
 	}
 
 	var actors sync.WaitGroup
@@ -75,7 +75,8 @@ func runHistory(length time.Duration, invalidate func(replica, int64) error) *hi
 		random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), stream))
 		actors.Go(func() {
 			defer GinkgoRecover()
-			for act(random); time.Now().Before(until); {
+			act(random)
+			for time.Now().Before(until) {
 				act(random)
 			}
 		})
@@ -100,8 +101,11 @@ func runHistory(length time.Duration, invalidate func(replica, int64) error) *hi
 				row, _ := db.rows.Load(id)
 				price, i := row.(product).Price+1, random.IntN(len(replicas))
 				db.set(id, price)
-				for ; invalidate(replicas[i], id) != nil; i = 2 {
+				err := invalidate(replicas[i], id)
+				for err != nil {
 					time.Sleep(10 * time.Millisecond)
+					i = 2
+					err = invalidate(replicas[i], id)
 				}
 				h.record(&h.writes, event{id, price, i, time.Now()})
 				for i := range replicas {

@@ -7,85 +7,109 @@ import (
 	"time"
 )
 
-// An invalidation is remembered for one to two generations. A generation ends after this much time
-// with every master in reach, or this many ids.
 const (
+	// The journal keeps an invalidation for one to two generations. A generation ends after generationAge with
+	// every master in reach, or after generationSize ids.
 	generationAge  = time.Minute
 	generationSize = 50_000
+	// maxPending leaves room for failures beside a replay of both generations.
+	maxPending = 4 * generationSize
 )
 
-// journal holds the recent invalidations, which a failover may lose, and the debts: invalidations that
-// Redis is not known to have.
+// journal holds two sets of invalidations: the recent ones, which a failover may lose, and the pending ones,
+// which Redis is not known to have. Redis is not read for an id that is pending.
 type journal[K ID] struct {
-	mu             sync.Mutex
-	recent, former map[K]struct{}
-	recentAge      time.Duration
-	// owed holds the instant at which each debt last arose.
-	owed     map[K]time.Duration
-	maxDebts int
-	// overflowed is the last instant at which a debt found no room, or 0. While it is set, every id is owed.
+	now clock
+
+	mu                sync.Mutex
+	current, previous map[K]struct{}
+	currentAge        time.Duration
+	// pending holds the instant at which each id was last marked.
+	pending map[K]time.Duration
+	// overflowed is the last instant at which pending had no room for an id, or 0. While it is set, every id
+	// counts as pending.
 	overflowed time.Duration
 }
 
-func (j *journal[K]) remember(ids ...K) {
+func newJournal[K ID](now clock) *journal[K] {
+	return &journal[K]{now: now, current: map[K]struct{}{}, pending: map[K]time.Duration{}}
+}
+
+// record adds to the recent invalidations.
+func (j *journal[K]) record(ids ...K) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, id := range ids {
-		if j.recent == nil || len(j.recent) >= generationSize {
+		if len(j.current) >= generationSize {
 			j.rotate()
 		}
-		j.recent[id] = struct{}{}
+		j.current[id] = struct{}{}
 	}
 }
 
+// age counts time that passed with every master in reach.
 func (j *journal[K]) age(by time.Duration) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.recentAge += by; j.recentAge >= generationAge {
+	j.currentAge += by
+	if j.currentAge >= generationAge {
 		j.rotate()
 	}
 }
 
-func (j *journal[K]) rotate() { j.former, j.recent, j.recentAge = j.recent, map[K]struct{}{}, 0 }
+func (j *journal[K]) rotate() { j.previous, j.current, j.currentAge = j.current, map[K]struct{}{}, 0 }
 
-// replay makes a debt of every recent invalidation.
+// replay marks every recent invalidation as pending.
 func (j *journal[K]) replay() {
 	j.mu.Lock()
-	ids := slices.AppendSeq(slices.Collect(maps.Keys(j.recent)), maps.Keys(j.former))
+	ids := slices.AppendSeq(slices.Collect(maps.Keys(j.current)), maps.Keys(j.previous))
 	j.mu.Unlock()
-	j.owe(ids...)
+	j.markPending(ids...)
 }
 
-func (j *journal[K]) owe(ids ...K) {
+func (j *journal[K]) markPending(ids ...K) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.owed == nil {
-		j.owed = map[K]time.Duration{}
-	}
-	now := clock()
+	now := j.now()
 	for _, id := range ids {
-		if _, known := j.owed[id]; known || len(j.owed) < j.maxDebts {
-			j.owed[id] = now
+		if _, known := j.pending[id]; known || len(j.pending) < maxPending {
+			j.pending[id] = now
 		} else {
 			j.overflowed = now
 		}
 	}
 }
 
-// settle notes that Redis took an invalidation sent at the given instant. A later debt stands.
-func (j *journal[K]) settle(id K, sent time.Duration) {
+// clearPending notes that Redis took an invalidation sent at the given instant. An id marked since then stays pending.
+func (j *journal[K]) clearPending(id K, sent time.Duration) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.owed[id] < sent {
-		delete(j.owed, id)
+	if j.pending[id] < sent {
+		delete(j.pending, id)
 	}
 }
 
-func (j *journal[K]) owes(id K) bool {
+func (j *journal[K]) isPending(id K) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	_, owed := j.owed[id]
-	return owed || j.overflowed != 0
+	_, pending := j.pending[id]
+	return pending || j.overflowed != 0
+}
+
+func (j *journal[K]) pendingIDs() []K {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Collect(maps.Keys(j.pending))
+}
+
+// pendingCount counts an overflow as one more id.
+func (j *journal[K]) pendingCount() float64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.overflowed != 0 {
+		return float64(len(j.pending) + 1)
+	}
+	return float64(len(j.pending))
 }
 
 func (j *journal[K]) lastOverflow() time.Duration {
@@ -94,27 +118,11 @@ func (j *journal[K]) lastOverflow() time.Duration {
 	return j.overflowed
 }
 
-// settleOverflow notes that the debts which found no room up to the given instant are paid. A later overflow stands.
-func (j *journal[K]) settleOverflow(upTo time.Duration) {
+// clearOverflow ends the overflow of the given instant, unless there has been a later one.
+func (j *journal[K]) clearOverflow(at time.Duration) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.overflowed == upTo {
+	if j.overflowed == at {
 		j.overflowed = 0
 	}
-}
-
-func (j *journal[K]) debts() []K {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.Collect(maps.Keys(j.owed))
-}
-
-// backlog counts the debts, and an overflow as one more.
-func (j *journal[K]) backlog() float64 {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.overflowed != 0 {
-		return float64(len(j.owed) + 1)
-	}
-	return float64(len(j.owed))
 }

@@ -14,91 +14,99 @@ import (
 
 const (
 	reconnectAfter = 200 * time.Millisecond
-	// quarantine is how long a master's values are not read after an outage. In that time, replicas
+	// distrustFor is how long a master's values are not read after an outage. In that time, replicas
 	// deliver the invalidations that it missed or lost.
-	quarantine = time.Second
+	distrustFor = time.Second
 )
 
-// link is what this process knows of one master: whether it is in reach, reports changes, and can be believed.
+// link is what this process knows of one master: whether it is in reach, reports changes, and can be trusted.
 type link struct {
 	subscription
 	master *redis.Client
 	stop   context.CancelFunc
-	// tried is closed when the first attempt to connect has ended, either way.
-	tried chan struct{}
+	// attempted is closed when the first attempt to connect has ended, either way.
+	attempted chan struct{}
 
 	// aliveUntil is maxStale after the sending of the last answered heartbeat. Reports come on the same
 	// connection, in order, so every change before that sending has been handled.
-	aliveUntil  atomic.Int64
-	trustedFrom atomic.Int64
-	tracking    atomic.Bool
-	// mute says that the caller's client cannot reach the master, though reports still come. Invalidations
-	// then cannot get through, and other replicas' may not either.
-	mute atomic.Bool
-	// history is the replication id that the latest session found, or empty where INFO is blocked.
-	history atomic.Value
+	aliveUntil atomic.Int64
+	// commandsWorkUntil is moved on by each probe that the caller's client gets an answer to. Once it has passed,
+	// invalidations may not be getting through, from this replica or others, even if heartbeats still do.
+	commandsWorkUntil atomic.Int64
+	trustedFrom       atomic.Int64
+	tracking          atomic.Bool
+	// replicationID is the one that the latest session found, or empty where INFO is blocked.
+	replicationID atomic.Value
 }
 
 func (l *link) alive(now time.Duration) bool { return int64(now) < l.aliveUntil.Load() }
 
+func (l *link) commandsWork(now time.Duration) bool { return int64(now) < l.commandsWorkUntil.Load() }
+
+// trusted reports whether the master's values, and the local copies of them, may be served.
 func (l *link) trusted(now time.Duration) bool {
-	return l.alive(now) && int64(now) >= l.trustedFrom.Load() && !l.mute.Load()
+	return l.alive(now) && l.commandsWork(now) && int64(now) >= l.trustedFrom.Load()
 }
 
-func (l *link) distrust() { l.trustedFrom.Store(int64(clock() + quarantine)) }
+func (l *link) distrust() { l.trustedFrom.Store(int64(l.now() + distrustFor)) }
 
-// confirm returns errMasterChanged if the caller's client no longer talks to the master that the link knows.
+// checkMaster returns errMasterChanged if the caller's client no longer talks to the master that the link knows.
 // Where INFO is blocked, it can only tell whether the client reaches one at all.
-func (l *link) confirm(ctx context.Context, timeout time.Duration) error {
-	history, _ := l.history.Load().(string)
+func (l *link) checkMaster(ctx context.Context, timeout time.Duration) error {
+	known, _ := l.replicationID.Load().(string)
 	info, err := bounded.Call(ctx, timeout, func(ctx context.Context) (string, error) {
-		if history == "" {
+		if known == "" {
 			return "", l.master.Ping(ctx).Err()
 		}
 		return l.master.Info(ctx, "replication").Result()
 	})
-	if err == nil && (replication.History(info) != history || replication.IsReplica(info)) {
+	if err == nil && (replication.History(info) != known || replication.IsReplica(info)) {
 		return errMasterChanged
 	}
 	return err
 }
 
-// run holds one session after another until the context ends. Only the first session of a process
-// that has just started can assume that it follows no outage.
+// run holds one session after another until the context ends. starting says that the cache has just been
+// created, so that the first session follows no outage.
 func (l *link) run(ctx context.Context, starting bool) {
-	tried := sync.OnceFunc(func() { close(l.tried) })
+	attempted := sync.OnceFunc(func() { close(l.attempted) })
 	for {
 		connected := false
-		err := listen(ctx, l, func(sent time.Duration, tracking bool) {
+		err := runSession(ctx, l, func(sent time.Duration, tracking bool) {
 			if !connected {
-				l.flushed()
-				l.tracking.Store(tracking)
-				if !starting {
-					l.reconnected()
-				}
-				if !starting || !tracking {
-					l.logger.Info("Connected to Redis", "address", l.master.Options().Addr, "tracking", tracking)
-				}
+				l.onConnect(starting, tracking)
 			}
-			if !l.alive(clock()) && (connected || !starting) {
+			afterOutage := !l.alive(l.now()) && (connected || !starting)
+			if afterOutage {
 				l.distrust()
 			}
-			l.aliveUntil.Store(int64(sent + maxStale + l.grace))
+			l.aliveUntil.Store(int64(sent + maxStale))
 			connected = true
-			tried()
+			attempted()
 		})
 		l.aliveUntil.Store(0)
-		l.mute.Store(false)
 		if connected {
-			l.flushed()
+			l.onFlush()
 		}
 		if (connected || starting) && ctx.Err() == nil {
 			l.logger.Warn("Redis is out of reach, so reads go to the database", "address", l.master.Options().Addr, "error", err)
 		}
-		tried()
+		attempted()
 		starting = false
 		if !bounded.Sleep(ctx, reconnectAfter) {
 			return
 		}
+	}
+}
+
+// onConnect handles a session's first answered heartbeat. No change before it was reported.
+func (l *link) onConnect(starting, tracking bool) {
+	l.onFlush()
+	l.tracking.Store(tracking)
+	if !starting {
+		l.onReconnect()
+	}
+	if !starting || !tracking {
+		l.logger.Info("Connected to Redis", "address", l.master.Options().Addr, "tracking", tracking)
 	}
 }

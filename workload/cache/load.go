@@ -19,69 +19,66 @@ const (
 	parallelRefreshes = 4
 )
 
-// load reads the jobs' values from the database, gives them to Redis where a lease still stands, and
-// lands the flights.
-func (c *Cache[K, V]) load(ctx context.Context, jobs []*job[K, V]) {
-	if len(jobs) == 0 {
+// load reads the flights' values from the database, stores those whose leases are still held, and
+// finishes the flights.
+func (c *Cache[K, V]) load(ctx context.Context, flights []*flight[K, V]) {
+	if len(flights) == 0 {
 		return
 	}
 	options := c.options.Load()
-	leased, claims, direct := split(jobs)
-	jobs = append(leased, direct...) //nolint:gocritic // Leased jobs come first, in the order of their claims.
+	leased, requests, direct := split(flights)
+	flights = append(leased, direct...) //nolint:gocritic // Leased flights come first, in the order of their requests.
 	c.metrics.unleasedLoads.Add(float64(len(direct)))
-	stopRenewing := c.renew(ctx, claims, options.LoadLease)
-	answers := c.query(ctx, idsOf(jobs))
-	fills, sizes := make([]fill[K], len(jobs)), make([]int, len(jobs))
-	for i, j := range jobs {
-		fills[i].claim = j.claim
+	stopRenewing := c.renew(ctx, requests, options.LoadLease)
+	answers := c.query(ctx, idsOf(flights))
+	fills, sizes := make([]fill[K], len(flights)), make([]int, len(flights))
+	for i, f := range flights {
+		fills[i].leaseRequest = f.leaseRequest
 		if a := &answers[i]; !a.failed() {
 			var err error
 			fills[i].ttl = options.lifetime(a.err == nil)
-			if fills[i].data, sizes[i], err = encode(a.value, a.err == nil); err != nil {
-				a.err = fmt.Errorf("cache: encoding the value of %q: %w", c.store.key(j.id), err)
+			fills[i].data, sizes[i], err = encode(a.value, a.err == nil)
+			if err != nil {
+				a.err = fmt.Errorf("cache: encoding the value of %q: %w", c.store.key(f.id), err)
 			}
 		}
 	}
 	stopRenewing()
 
-	// Leases are handed back even if the load was cancelled, so that nobody waits for them to expire.
+	// Leases are released even if the load was cancelled, so that nobody waits for them to expire.
 	ctx = context.WithoutCancel(ctx)
-	filled := clock()
+	filled := c.now()
 	for i, reply := range c.store.fill(ctx, fills[:len(leased)]) {
 		switch held, err := reply.Bool(); {
 		case err != nil:
-			c.bypass(ctx, jobs[i], err)
+			c.bypass(ctx, flights[i], err)
 		case held:
 			answers[i].asOf = filled
 		default:
-			answers[i].overtaken = true
+			answers[i].mayBeStale = true
 			c.metrics.discardedLoads.Inc()
 		}
 	}
-	for i, j := range jobs {
+	for i, f := range flights {
 		a := answers[i]
-		// A value that went to Redis is not kept: the report of that write cannot be told from the report
-		// of a later one. The next read brings it in.
+		// A value that went to Redis is not kept in process, because client tracking reports that write just as it
+		// would a later one. The next read brings the value in.
 		var keep *entry[V]
-		if j.link == nil && !a.failed() {
-			keep = &entry[V]{size: sizes[i] + len(c.store.key(j.id)), expires: a.asOf + min(maxStale, fills[i].ttl)}
+		if f.link == nil && !a.failed() {
+			keep = &entry[V]{size: sizes[i] + len(c.store.key(f.id)), expires: a.asOf + min(maxStale, fills[i].ttl)}
 			keep.refreshAt.Store(int64(never))
 		}
-		if j.flight != nil {
-			c.land(j.flight, a, keep)
-		} else if a.failed() && c.ctx.Err() == nil {
-			c.config.Logger.Warn("A value could not be refreshed before its expiry", "error", a.err)
-		}
+		c.finish(f, a, keep)
 	}
 }
 
 // renew keeps leases from expiring until the returned function is called.
-func (c *Cache[K, V]) renew(ctx context.Context, claims []claim[K], lease time.Duration) (stop func()) {
+func (c *Cache[K, V]) renew(ctx context.Context, requests []leaseRequest[K], lease time.Duration) (stop func()) {
 	ctx, stop = context.WithCancel(ctx)
-	if len(claims) > 0 {
+	if len(requests) > 0 {
 		c.background.Go(func() {
 			for bounded.Sleep(ctx, lease/3) {
-				c.store.renew(ctx, claims, lease)
+				c.store.renew(ctx, requests, lease)
 			}
 		})
 	}
@@ -92,7 +89,7 @@ func (c *Cache[K, V]) renew(ctx context.Context, claims []claim[K], lease time.D
 func (c *Cache[K, V]) query(ctx context.Context, ids []K) []answer[V] {
 	answers := make([]answer[V], len(ids))
 	for i := range answers {
-		answers[i] = answer[V]{tier: TierDatabase, asOf: clock()}
+		answers[i] = answer[V]{tier: TierDatabase, asOf: c.now()}
 	}
 	if len(ids) > 1 && c.config.LoadMany != nil {
 		var values map[K]V
@@ -130,7 +127,7 @@ func (c *Cache[K, V]) query(ctx context.Context, ids []K) []answer[V] {
 // callLoader measures a loader's call. It turns a panic into an error, because no caller's recover
 // reaches this goroutine.
 func (c *Cache[K, V]) callLoader(call func() error) (err error) {
-	started := clock()
+	started := c.now()
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("cache: the loader panicked: %v\n%s", p, debug.Stack())
@@ -141,7 +138,7 @@ func (c *Cache[K, V]) callLoader(call func() error) (err error) {
 		} else if err != nil {
 			result = "error"
 		}
-		c.metrics.loads.WithLabelValues(result).Observe((clock() - started).Seconds())
+		c.metrics.loads.WithLabelValues(result).Observe((c.now() - started).Seconds())
 	}()
 	return call()
 }
@@ -155,11 +152,17 @@ func (c *Cache[K, V]) refresh(id K) {
 	}
 	c.refreshing[id] = struct{}{}
 	c.detach(c.ctx, func(ctx context.Context) {
-		// The window opens here up to a round trip before it does in Redis. A value that another replica has
-		// refreshed has five windows left.
-		j := &job[K, V]{claim: claim[K]{id: id, replaceBelow: 2 * c.options.Load().refreshWindow()}, link: c.route(ctx, id)}
-		if ours, _ := c.acquire(ctx, []*job[K, V]{j}); j.lease != "" {
+		// This flight is not in c.flights, so no caller joins it.
+		f := c.newFlight(id)
+		// Twice the window, because it opens here up to a round trip before it does in Redis. A value that another
+		// replica has just refreshed has five windows left, and so is not loaded again.
+		f.link, f.replaceBelow = c.route(ctx, id), 2*c.options.Load().refreshWindow()
+		ours, _ := c.acquire(ctx, []*flight[K, V]{f})
+		if f.lease != "" {
 			c.load(ctx, ours)
+		}
+		if f.answer.failed() && c.ctx.Err() == nil {
+			c.config.Logger.Warn("A value could not be refreshed before its expiry", "error", f.answer.err)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()

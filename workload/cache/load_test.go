@@ -1,4 +1,4 @@
-package cache_test
+package cache
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	"cacheguard.dev/cacheguard/test/fixture"
-	"cacheguard.dev/cacheguard/workload/cache"
 )
 
 const lease = "product:lease:{product:1001}"
@@ -18,18 +17,28 @@ var _ = Describe("Loading", func() {
 	var server *fixture.Redis
 	var db *database
 	var a, b replica
+	var spyA, spyB *spy
+	startSpied := func() (replica, *spy) {
+		client, spy := spied(server.Addr)
+		return startReplica(client, db), spy
+	}
 	BeforeEach(func() {
 		server, db = startRedis(), newDatabase()
-		a, b = startReplica(connect(server.Addr), db), startReplica(connect(server.Addr), db)
+		a, spyA = startSpied()
+		b, spyB = startSpied()
 	})
 
 	It("makes one query for 1,000 cold reads on three replicas", func() {
-		replicas, gate := []replica{a, b, startReplica(connect(server.Addr), db)}, db.holdNext()
+		c, spyC := startSpied()
+		replicas, gate := []replica{a, b, c}, db.holdNext()
 		var prices []<-chan int
 		for i := range 1000 {
 			prices = append(prices, replicas[i%3].priceLater())
 		}
-		Eventually(gate.reached).Should(BeClosed())
+		// Unless a second query ends first, the value is not in Redis until each replica has asked for the lease.
+		Eventually(func() bool {
+			return min(spyA.scripts.Load(), spyB.scripts.Load(), spyC.scripts.Load()) > 0 || db.queries.Load() > 1
+		}).Should(BeTrue())
 		close(gate.opened)
 		for _, price := range prices {
 			Eventually(price).Should(Receive(Equal(100)))
@@ -82,11 +91,12 @@ var _ = Describe("Loading", func() {
 	}
 
 	It("renews the lease of a slow load", func() {
-		Expect(a.SetOptions(cache.Options{LoadLease: 6 * time.Second})).To(Succeed())
+		Expect(a.SetOptions(Options{LoadLease: 6 * time.Second})).To(Succeed())
 		gate := db.holdNext()
 		first := a.priceLater()
 		Eventually(gate.reached).Should(BeClosed())
 		second := b.priceLater()
+		Eventually(spyB.scripts.Load).ShouldNot(BeZero(), "it has asked for the lease")
 		Expect(server.Client.Persist(ctx, lease).Result()).To(BeTrue())
 		Eventually(func() time.Duration { return server.Client.PTTL(ctx, lease).Val() }).Should(BeNumerically(">", 0))
 		close(gate.opened)
@@ -98,7 +108,8 @@ var _ = Describe("Loading", func() {
 	It("has one replica take over from a loader that died", func() {
 		Expect(server.Client.Set(ctx, lease, "a dead replica's", time.Hour).Err()).To(Succeed())
 		prices := []<-chan int{a.priceLater(), b.priceLater()}
-		Consistently(db.queries.Load).Should(BeZero())
+		Eventually(func() int64 { return max(spyA.scripts.Load(), spyB.scripts.Load()) }).Should(BeNumerically(">=", 2), "one has gone on from its first request")
+		Expect(db.queries.Load()).To(BeZero())
 		Expect(server.Client.PExpire(ctx, lease, time.Millisecond).Err()).To(Succeed())
 		for _, price := range prices {
 			Eventually(price).Should(Receive(Equal(100)))
@@ -107,12 +118,13 @@ var _ = Describe("Loading", func() {
 	})
 
 	It("neither frees nor extends a lease that has passed to somebody else", func() {
-		Expect(a.SetOptions(cache.Options{LoadLease: 100 * time.Millisecond})).To(Succeed())
+		Expect(a.SetOptions(Options{LoadLease: 100 * time.Millisecond})).To(Succeed())
 		gate := db.holdNext()
 		price := a.priceLater()
 		Eventually(gate.reached).Should(BeClosed())
 		Expect(server.Client.Set(ctx, lease, "a successor's", time.Hour).Err()).To(Succeed())
-		Consistently(func() time.Duration { return server.Client.PTTL(ctx, lease).Val() }, 200*time.Millisecond).Should(BeNumerically(">", time.Minute))
+		Eventually(spyA.scripts.Load).Should(BeNumerically(">=", spyA.scripts.Load()+2), "a renewal has begun and ended since")
+		Expect(server.Client.PTTL(ctx, lease).Result()).To(BeNumerically(">", time.Minute))
 		close(gate.opened)
 		Eventually(price).Should(Receive(Equal(100)))
 		Expect(server.Client.Keys(ctx, "*").Result()).To(ConsistOf(lease))
@@ -138,7 +150,7 @@ var _ = Describe("Loading", func() {
 			b.warm(1001)
 			Expect(a.change(1001, price)).To(Succeed())
 			Expect(a.price(1001)).To(Equal(price))
-			Eventually(b.price).WithArguments(int64(1001)).Should(Equal(price))
+			Eventually(b.price).WithArguments(int64(1001)).Should(Equal(price)) // Its clock stands, so only a report can tell it.
 		}
 	})
 })

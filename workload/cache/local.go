@@ -17,16 +17,17 @@ type entry[V any] struct {
 	size  int
 
 	expires time.Duration
-	// link, if set, reports changes to the key. The entry is good only while that link is trusted.
-	link      *link
-	epoch     uint64
+	// link, if set, reports changes to the key. The entry is valid only while that link is trusted.
+	link  *link
+	epoch uint64
+	// refreshAt is the instant from which a read starts a refresh.
 	refreshAt atomic.Int64
 }
 
 // local is the in-process tier.
 type local[K ID, V any] struct {
 	entries *otter.Cache[K, *entry[V]]
-	// epoch rises to void every entry at once.
+	// epoch rises to invalidate every entry at once.
 	epoch atomic.Uint64
 }
 
@@ -34,8 +35,8 @@ func newLocal[K ID, V any]() *local[K, V] {
 	return &local[K, V]{entries: otter.Must(&otter.Options[K, *entry[V]]{
 		MaximumWeight: 1,
 		Weigher:       func(_ K, e *entry[V]) uint32 { return uint32(min(e.size+entryOverhead, math.MaxInt32)) },
-		// By default, upkeep starts a goroutine, which allocates.
-		Executor: func(upkeep func()) { upkeep() },
+		// By default, otter starts a goroutine for its maintenance, which would make a hit allocate.
+		Executor: func(maintain func()) { maintain() },
 	})}
 }
 

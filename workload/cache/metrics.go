@@ -7,7 +7,6 @@ import (
 )
 
 type metrics struct {
-	collectors.Set
 	reads, invalidations          *prometheus.CounterVec
 	localReads                    *collectors.Hot
 	discardedLoads, unleasedLoads prometheus.Counter
@@ -15,19 +14,22 @@ type metrics struct {
 	loads                         *prometheus.HistogramVec
 }
 
-func newMetrics(prefix string, localSize, backlog, tracking func() float64) *metrics {
-	m := &metrics{Set: collectors.Set{Subsystem: "cache", Labels: prometheus.Labels{"prefix": prefix}}}
-	m.reads = m.Counters("reads_total", "Reads, by the tier that answered.", "tier",
+func (c *Cache[K, V]) registerMetrics() (m *metrics, unregister func(), err error) {
+	set := &collectors.Set{Subsystem: "cache", Labels: prometheus.Labels{"prefix": c.config.Prefix}}
+	set.GaugeFunc("local_bytes", "The estimated size of the in-process tier.", c.local.size)
+	set.GaugeFunc("pending_invalidations", "Invalidations that Redis has yet to take.", c.journal.pendingCount)
+	set.Flag("tracking", "1 while every master reports changes to this process.", c.watcher.tracking)
+	reads := set.Counters("reads_total", "Reads, by the tier that answered.", "tier",
 		string(TierLocal), string(TierRedis), string(TierFilter), string(TierDatabase))
-	m.localReads = m.Hot(m.reads.WithLabelValues(string(TierLocal)))
-	m.invalidations = m.Counters("invalidations_total", "Invalidations sent to Redis, retries and replays included.", "result", "ok", "error")
-	m.loads = m.Histograms("load_duration_seconds", "Calls of the loaders.", "result")
-	m.discardedLoads = m.Counter("discarded_loads_total", "Loads that were not cached, because their lease was revoked or had expired.")
-	m.unleasedLoads = m.Counter("unleased_loads_total", "Ids that were loaded with no lease, because Redis was out of use.")
-	m.redisErrors = m.Counter("redis_errors_total", "Reads and loads that did without Redis after a failed call.")
-	m.undecodable = m.Counter("undecodable_values_total", "Values in Redis that were not of this cache's type, and were loaded again.")
-	m.GaugeFunc("local_bytes", "The estimated size of the in-process tier.", localSize)
-	m.GaugeFunc("pending_invalidations", "Invalidations that Redis has yet to take.", backlog)
-	m.GaugeFunc("tracking", "1 while every master reports changes to this process.", tracking)
-	return m
+	m, err = collectors.Register(c.config.Registerer, set, &metrics{
+		reads:          reads,
+		localReads:     set.Hot(reads.WithLabelValues(string(TierLocal))),
+		invalidations:  set.Counters("invalidations_total", "Invalidations sent to Redis, retries and replays included.", "result", "ok", "error"),
+		loads:          set.Histograms("load_duration_seconds", "Calls of the loaders.", "result"),
+		discardedLoads: set.Counter("discarded_loads_total", "Loads that were not cached, because their lease was revoked or had expired."),
+		unleasedLoads:  set.Counter("unleased_loads_total", "Ids that were loaded with no lease, because Redis was out of use."),
+		redisErrors:    set.Counter("redis_errors_total", "Reads and loads that did without Redis after a failed call."),
+		undecodable:    set.Counter("undecodable_values_total", "Values in Redis that were not of this cache's type, and were loaded again."),
+	})
+	return m, set.Unregister, err
 }

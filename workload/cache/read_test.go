@@ -1,9 +1,8 @@
-package cache_test
+package cache
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"runtime"
@@ -20,56 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"cacheguard.dev/cacheguard/test/fixture"
-	"cacheguard.dev/cacheguard/workload/cache"
 )
-
-// spy is a hook that counts the pipelines sent, and refuses everything while open, as a breaker does.
-type spy struct {
-	pipelines atomic.Int64
-	last      atomic.Pointer[[]any]
-	open      atomic.Bool
-	// hang makes a refusal take until the caller gives up.
-	hang atomic.Bool
-}
-
-func (s *spy) refuse(ctx context.Context) error {
-	if s.hang.Load() {
-		<-ctx.Done()
-	}
-	return errOpen
-}
-
-var errOpen = errors.New("the breaker is open")
-
-func (s *spy) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (s *spy) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		if s.open.Load() {
-			return s.refuse(ctx)
-		}
-		return next(ctx, cmd)
-	}
-}
-
-func (s *spy) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, cmds []redis.Cmder) error {
-		if s.open.Load() {
-			return s.refuse(ctx)
-		}
-		if name := cmds[0].Name(); name == "get" || strings.HasPrefix(name, "eval") {
-			s.pipelines.Add(1)
-			s.last.Store(new(cmds[0].Args()))
-		}
-		return next(ctx, cmds)
-	}
-}
-
-func spied(addr string) (*redis.Client, *spy) {
-	client, s := connect(addr), &spy{}
-	client.AddHook(s)
-	return client, s
-}
 
 // stock creates products 0 to n-1, and returns their ids.
 func (db *database) stock(n int) (ids []int64) {
@@ -120,7 +70,7 @@ var _ = Describe("Reading", func() {
 	})
 
 	DescribeTable("gives keys a TTL of base plus jitter", func(jitter, spread time.Duration) {
-		r := startReplica(connect(server.Addr), db, with(cache.Options{TTL: 100 * time.Hour, Jitter: jitter}))
+		r := startReplica(connect(server.Addr), db, with(Options{TTL: 100 * time.Hour, Jitter: jitter}))
 		Expect(r.GetMany(ctx, db.stock(200))).To(HaveLen(200))
 		shortest, longest := time.Duration(math.MaxInt64), time.Duration(0)
 		for id := range 200 {
@@ -132,13 +82,13 @@ var _ = Describe("Reading", func() {
 	},
 		Entry("a fifth of base by default", time.Duration(0), 20*time.Hour),
 		Entry("as set", 5*time.Hour, 5*time.Hour),
-		Entry("none when off", time.Duration(cache.Off), time.Duration(0)),
+		Entry("none when off", time.Duration(Off), time.Duration(0)),
 	)
 
 	It("remembers an absent id, and serves it at once when it is created", func() {
 		r := startReplica(connect(server.Addr), db)
 		for range 3 {
-			Expect(r.price(7)).Error().To(MatchError(cache.ErrNotFound))
+			Expect(r.price(7)).Error().To(MatchError(ErrNotFound))
 		}
 		Expect(db.queries.Load()).To(BeEquivalentTo(1))
 		Expect(holds(server.Client, "product:7")()).To(Equal("__nil__"))
@@ -157,8 +107,8 @@ var _ = Describe("Reading", func() {
 			}
 		})
 		_, tier, err := r.Lookup(ctx, 7)
-		Expect(err).To(MatchError(cache.ErrNotFound))
-		Expect(tier).To(Equal(cache.TierFilter))
+		Expect(err).To(MatchError(ErrNotFound))
+		Expect(tier).To(Equal(TierFilter))
 		Expect(r.GetMany(ctx, []int64{7, 1001, 8})).To(And(HaveLen(1), HaveKey(int64(1001))))
 		Expect(db.queries.Load()).To(BeEquivalentTo(1))
 		Expect(server.Client.Keys(ctx, "*").Result()).To(ConsistOf("product:1001"))
@@ -178,30 +128,79 @@ var _ = Describe("Reading", func() {
 		}
 		Expect(batches.Load()).To(BeEquivalentTo(1))
 		Expect(db.queries.Load()).To(BeEquivalentTo(301))
-		Expect(spy.pipelines.Load()).To(BeNumerically("<=", 7))
+		Expect([]int64{spy.reads.Load(), spy.scripts.Load()}).To(Equal([]int64{2, 2}), "a read each time, then the leases and the values once")
 	})
 
-	It("has reads of different ids that come together share their loads", func() {
-		var loads atomic.Int64
-		r := startReplica(connect(server.Addr), db, func(c *config) {
-			c.Load = func(ctx context.Context, id int64) (product, error) { loads.Add(1); return db.load(ctx, id) }
-			c.LoadMany = db.loadMany(&loads)
-		})
-		// On one thread, every reader is ready to run before the first batch can leave.
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-		var readers sync.WaitGroup
-		start := make(chan struct{})
-		for _, id := range db.stock(200) {
+	Context("with LoadMany", func() {
+		var r replica
+		var spy *spy
+		var loads *atomic.Int64
+		var readers *sync.WaitGroup
+		read := func(id int64, start <-chan struct{}) {
 			readers.Go(func() {
 				defer GinkgoRecover()
 				<-start
 				Expect(r.price(id)).To(BeEquivalentTo(id))
 			})
 		}
-		close(start)
+		BeforeEach(func() {
+			var client *redis.Client
+			client, spy = spied(server.Addr)
+			loads, readers = &atomic.Int64{}, &sync.WaitGroup{}
+			r = startReplica(client, db, func(c *config) {
+				c.Load = func(ctx context.Context, id int64) (product, error) { loads.Add(1); return db.load(ctx, id) }
+				c.LoadMany = db.loadMany(loads)
+			})
+			// On one thread, all the goroutines that a channel wakes are ready to run before a batch can leave.
+			threads := runtime.GOMAXPROCS(1)
+			DeferCleanup(func() { runtime.GOMAXPROCS(threads) })
+		})
+
+		It("has reads of different ids that come together share their pipelines and their loads", func() {
+			start := make(chan struct{})
+			for _, id := range db.stock(200) {
+				read(id, start)
+			}
+			close(start)
+			readers.Wait()
+			Expect(db.queries.Load()).To(BeEquivalentTo(200))
+			Expect(spy.reads.Load()).To(BeNumerically("<=", 50))
+			Expect(loads.Load()).To(BeNumerically("<=", 50))
+		})
+
+		It("has misses from separate pipelines share a load, while another load runs", func() {
+			held := db.holdNext()
+			slow := r.priceLater()
+			Eventually(held.reached).Should(BeClosed())
+			release := make(chan struct{})
+			spy.holdReads.Store(&release)
+			for _, id := range db.stock(40) {
+				read(id, held.reached)
+				Eventually(spy.reads.Load).Should(Equal(id + 2))
+			}
+			close(release)
+			readers.Wait()
+			Expect(loads.Load()).To(BeNumerically("<=", 20))
+			close(held.opened)
+			Eventually(slow).Should(Receive(Equal(100)))
+		})
+	})
+
+	It("gives each load its own caller's context without LoadMany", func() {
+		type callerKey struct{}
+		r := startReplica(connect(server.Addr), db, func(c *config) {
+			c.Load = func(ctx context.Context, _ int64) (product, error) {
+				return product{Price: ctx.Value(callerKey{}).(int)}, nil
+			}
+		})
+		var readers sync.WaitGroup
+		for i := range 100 {
+			readers.Go(func() {
+				defer GinkgoRecover()
+				Expect(r.Get(context.WithValue(ctx, callerKey{}, i), int64(i))).To(HaveField("Price", i))
+			})
+		}
 		readers.Wait()
-		Expect(db.queries.Load()).To(BeEquivalentTo(200))
-		Expect(loads.Load()).To(BeNumerically("<=", 50))
 	})
 
 	It("keeps no miss waiting for the slow load of another id", func() {
@@ -228,19 +227,16 @@ var _ = Describe("Reading", func() {
 	)
 
 	It("refreshes a busy key before it expires", func() {
-		r := startReplica(connect(server.Addr), db, with(cache.Options{TTL: time.Hour}))
+		r := startReplica(connect(server.Addr), db, with(Options{TTL: time.Hour}))
 		Expect(r.price(1001)).To(Equal(100))
-		// Two seconds before the last fifth of its life, so that it is the in-process tier that notices. Redis
-		// is slow to say so, which makes this replica notice early.
-		Expect(server.Client.PExpire(ctx, "product:1001", 12*time.Minute+2*time.Second).Err()).To(Succeed())
-		time.Sleep(100 * time.Millisecond)
-		Expect(server.Client.ClientPause(ctx, 100*time.Millisecond).Err()).To(Succeed())
 		db.set(1001, 101)
-		Eventually(func() int {
-			p, tier, err := r.Lookup(ctx, 1001)
-			Expect(tier, err).NotTo(Equal(cache.TierDatabase))
-			return p.Price
-		}).Should(Equal(101))
+		// The last fifth of its life starts in 700 ms. The replica's clock gets there before that of Redis does.
+		Expect(server.Client.PExpire(ctx, "product:1001", 12*time.Minute+700*time.Millisecond).Err()).To(Succeed())
+		r.awaitHeartbeat()
+		r.warm(1001)
+		r.clock.advance(800 * time.Millisecond)
+		Expect(r.tier(1001)).NotTo(Equal(TierDatabase))
+		Eventually(holds(server.Client, "product:1001")).Should(ContainSubstring(`"price":101`))
 		Expect(server.Client.PTTL(ctx, "product:1001").Result()).To(BeNumerically(">", 50*time.Minute))
 		Expect(db.queries.Load()).To(BeEquivalentTo(2))
 	})
@@ -248,31 +244,31 @@ var _ = Describe("Reading", func() {
 	It("serves hot keys with no allocation and no call to Redis", func() {
 		client, spy := spied(server.Addr)
 		r := startReplica(client, db)
-		r.warm(1001)
-		before := spy.pipelines.Load()
+		r.warmAndSync(1001)
+		before := spy.reads.Load()
 		Expect(testing.AllocsPerRun(10_000, func() { _, _ = r.Get(ctx, 1001) })).To(BeZero())
-		Expect(spy.pipelines.Load() - before).To(BeNumerically("<", 10))
+		Expect(spy.reads.Load()).To(Equal(before))
 		Expect(r.metric("reads_total")).To(BeNumerically(">", 10_000))
 	})
 
 	It("keeps the in-process tier within its size, which can change", func() {
-		r := startReplica(connect(server.Addr), db, with(cache.Options{LocalSize: 32 << 10}))
+		r := startReplica(connect(server.Addr), db, with(Options{LocalSize: 32 << 10}))
 		for ids, i := db.stock(600), 0; i < 3; i++ {
 			Expect(r.GetMany(ctx, ids)).To(HaveLen(600))
 		}
 		Expect(r.metric("local_bytes")).To(And(BeNumerically(">", 16<<10), BeNumerically("<=", 32<<10)))
 
-		Expect(r.SetOptions(cache.Options{LocalSize: cache.Off})).To(Succeed())
+		Expect(r.SetOptions(Options{LocalSize: Off})).To(Succeed())
 		Expect(r.metric("local_bytes")).To(BeZero())
 		for range 5 {
-			Expect(r.tier(1)).To(Equal(cache.TierRedis))
+			Expect(r.tier(1)).To(Equal(TierRedis))
 		}
-		Expect(r.SetOptions(cache.Options{})).To(Succeed())
+		Expect(r.SetOptions(Options{})).To(Succeed())
 		r.warm(1)
 	})
 
 	It("names what is wrong with a value or an id", func() {
-		c, err := cache.New(connect(server.Addr), cache.Config[string, json.RawMessage]{
+		c, err := New(connect(server.Addr), Config[string, json.RawMessage]{
 			Prefix: "raw:", RedisTimeout: fixture.Patience, Load: func(_ context.Context, id string) (json.RawMessage, error) { return json.RawMessage(id), nil },
 		})
 		Expect(err).NotTo(HaveOccurred())
@@ -283,23 +279,43 @@ var _ = Describe("Reading", func() {
 	})
 
 	It("refuses bad settings, and keeps the good ones", func() {
-		client, registry := connect(server.Addr), prometheus.NewRegistry()
-		r := startReplica(client, db, func(c *config) { c.Registerer = registry })
+		client := connect(server.Addr)
+		r := startReplica(client, db)
 		for cause, bad := range map[string]config{
-			"Prefix":      {Prefix: "{a}:", Load: db.load},
-			"Load is":     {Prefix: "a:"},
-			"negative":    {Prefix: "a:", Load: db.load, LoadTimeout: -1},
-			"LoadLease":   {Prefix: "a:", Load: db.load, Options: cache.Options{LoadLease: time.Millisecond}},
-			"LocalSize":   {Prefix: "a:", Load: db.load, Options: cache.Options{LocalSize: -5}},
-			"registering": {Prefix: "product:", Load: db.load, Registerer: registry},
+			"cache: Prefix is":                                   {Prefix: "{a}:", Load: db.load},
+			"cache: Load is required":                            {Prefix: "a:"},
+			"cache: LoadTimeout is -1ns: it must be at least 0s": {Prefix: "a:", Load: db.load, LoadTimeout: -1},
+			"cache: RedisTimeout is -1ns":                        {Prefix: "a:", Load: db.load, RedisTimeout: -1},
+			"cache: LoadLease is 1ms: it must be at least 100ms": {Prefix: "a:", Load: db.load, Options: Options{LoadLease: time.Millisecond}},
+			"cache: LocalSize is -5":                             {Prefix: "a:", Load: db.load, Options: Options{LocalSize: -5}},
+			"cache: Jitter is -2ns":                              {Prefix: "a:", Load: db.load, Options: Options{Jitter: -2}},
+			"cache: NullTTL is 1ns":                              {Prefix: "a:", Load: db.load, Options: Options{NullTTL: 1}},
 		} {
-			Expect(cache.New(client, bad)).Error().To(MatchError(ContainSubstring(cause)))
+			Expect(New(client, bad)).Error().To(MatchError(ContainSubstring(cause)))
 		}
 		lagging := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Addr}, RouteRandomly: true})
 		DeferCleanup(lagging.Close)
-		Expect(cache.New(lagging, config{Prefix: "a:", Load: db.load})).Error().To(MatchError(ContainSubstring("replicas")))
-		Expect(r.SetOptions(cache.Options{TTL: -time.Second})).To(MatchError(ContainSubstring("TTL is -1s")))
+		Expect(New(lagging, config{Prefix: "a:", Load: db.load})).Error().To(MatchError(ContainSubstring("replicas")))
+		Expect(r.SetOptions(Options{TTL: -time.Second})).To(MatchError(ContainSubstring("TTL is -1s")))
 		r.warm(1001)
+	})
+
+	It("counts together with a cache of the same prefix and registry, until the last is closed", func() {
+		a := startReplica(connect(server.Addr), db)
+		b := startReplica(connect(server.Addr), db, func(c *config) { c.Registerer = a.registry })
+		Expect([]Tier{a.tier(1001), b.tier(1001)}).To(Equal([]Tier{TierDatabase, TierRedis}))
+		Expect(a.metric("reads_total")).To(Equal(2.0))
+		a.Close()
+		Expect(b.price(1001)).To(Equal(100))
+		Expect([]float64{a.metric("reads_total"), a.metric("tracking")}).To(Equal([]float64{3, 1}))
+		b.Close()
+		Expect(a.registry.Gather()).To(BeEmpty())
+	})
+
+	It("refuses a registry in which something else has one of its names", func() {
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(prometheus.NewCounter(prometheus.CounterOpts{Name: "cacheguard_cache_reads_total"}))
+		Expect(New(connect(server.Addr), config{Prefix: "a:", Load: db.load, Registerer: registry})).Error().To(MatchError(HavePrefix("cache: registering")))
 	})
 
 	It("leaves nothing behind when closed in the middle of a load", func() {
@@ -312,8 +328,8 @@ var _ = Describe("Reading", func() {
 		Eventually(gate.reached).Should(BeClosed())
 		r.Close()
 		Eventually(failed).Should(Receive(MatchError(context.Canceled)))
-		Expect(r.price(1001)).Error().To(MatchError(cache.ErrClosed))
-		Expect(r.Invalidate(ctx, 1001)).To(MatchError(cache.ErrClosed))
+		Expect(r.price(1001)).Error().To(MatchError(ErrClosed))
+		Expect(r.Invalidate(ctx, 1001)).To(MatchError(ErrClosed))
 		Expect(r.registry.Gather()).To(BeEmpty())
 		Expect(server.Client.DBSize(ctx).Result()).To(BeZero())
 		Eventually(func() error { return goleak.Find(before) }).Should(Succeed())

@@ -1,4 +1,4 @@
--- Extends a lease that still stands.
+-- Extends a lease that is still held.
 -- KEYS: the value, its lease. ARGV: the lease as granted, its milliseconds.
 if redis.call('GET', KEYS[2]) ~= ARGV[1] then
   return 0

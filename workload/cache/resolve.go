@@ -13,39 +13,25 @@ import (
 // is off or the loader fails.
 const firstPoll, slowestPoll = 2 * time.Millisecond, 50 * time.Millisecond
 
-// job is a flight on its way through the tiers, or a refresh, which has no flight.
-type job[K ID, V any] struct {
-	claim[K]
-	flight *flight[K, V]
-	// link leads to the key's master. It is nil once Redis is to be left out.
-	link *link
-	// tracked says that the link was reporting changes before Redis was read.
-	tracked bool
-}
-
-// resolve takes a batch of flights through Redis, the filter and the database, and lands them all.
+// resolve finishes the flights whose values Redis holds, and passes the others on to resolveMisses.
 func (c *Cache[K, V]) resolve(ctx context.Context, flights []*flight[K, V]) {
-	jobs := make([]*job[K, V], len(flights))
-	for i, f := range flights {
-		jobs[i] = &job[K, V]{claim: claim[K]{id: f.id}, flight: f}
-	}
-	if jobs = c.read(ctx, jobs); len(jobs) > 0 && c.config.LoadMany != nil {
-		c.misses.Do(ctx, jobs...)
-	} else {
-		c.obtain(ctx, jobs)
+	runBatch := c.misses.Add(c.read(ctx, flights)...)
+	if runBatch != nil {
+		runBatch(ctx)
 	}
 }
 
-// obtain lands the jobs whose values Redis did not hold.
-func (c *Cache[K, V]) obtain(ctx context.Context, jobs []*job[K, V]) {
-	jobs = c.filter(ctx, jobs)
-	for pause := firstPoll; len(jobs) > 0; pause = min(2*pause, slowestPoll) {
-		ours, theirs := c.acquire(ctx, jobs)
+// resolveMisses finishes flights through the filter, through the database, or by waiting for another replica's load.
+func (c *Cache[K, V]) resolveMisses(ctx context.Context, flights []*flight[K, V]) {
+	flights = c.filter(ctx, flights)
+	for pause := firstPoll; len(flights) > 0; pause = min(2*pause, slowestPoll) {
+		ours, theirs := c.acquire(ctx, flights)
 		c.load(ctx, ours)
 		if len(theirs) == 0 {
 			return
 		}
-		changed := theirs[0].flight.changed
+		// A change wakes the batch once. After that its channel stays closed, and must not make the loop spin.
+		changed := theirs[0].changed
 		select {
 		case <-changed:
 			changed = nil
@@ -55,77 +41,81 @@ func (c *Cache[K, V]) obtain(ctx context.Context, jobs []*job[K, V]) {
 		case <-changed:
 		case <-time.After(pause):
 		case <-ctx.Done():
-			for _, j := range theirs {
-				c.land(j.flight, answer[V]{err: fmt.Errorf("cache: waiting for another replica's load: %w", ctx.Err())}, nil)
+			for _, f := range theirs {
+				c.finish(f, answer[V]{err: fmt.Errorf("cache: waiting for another replica's load: %w", ctx.Err())}, nil)
 			}
 			return
 		}
-		jobs = c.read(ctx, theirs)
+		flights = c.read(ctx, theirs)
 	}
 }
 
-// route returns the link to an id's master, or nil if what Redis holds for it cannot be believed now.
+// route returns the link to an id's master, or nil if what Redis holds for it cannot be trusted now.
 func (c *Cache[K, V]) route(ctx context.Context, id K) *link {
 	l := c.watcher.linkFor(ctx, c.store.key(id))
-	if l == nil || !l.trusted(clock()) || c.journal.owes(id) {
+	if l == nil || !l.trusted(c.now()) || c.journal.isPending(id) {
 		return nil
 	}
 	return l
 }
 
-// split parts the jobs that use Redis from those that do not.
-func split[K ID, V any](jobs []*job[K, V]) (linked []*job[K, V], claims []claim[K], direct []*job[K, V]) {
-	for _, j := range jobs {
-		if j.link == nil {
-			direct = append(direct, j)
+// split separates the flights that use Redis, with their lease requests, from those that do not.
+func split[K ID, V any](flights []*flight[K, V]) (linked []*flight[K, V], requests []leaseRequest[K], direct []*flight[K, V]) {
+	for _, f := range flights {
+		if f.link == nil {
+			direct = append(direct, f)
 		} else {
-			linked, claims = append(linked, j), append(claims, j.claim)
+			linked, requests = append(linked, f), append(requests, f.leaseRequest)
 		}
 	}
-	return linked, claims, direct
+	return linked, requests, direct
 }
 
-// read lands the jobs whose values Redis holds, and returns the rest.
-func (c *Cache[K, V]) read(ctx context.Context, jobs []*job[K, V]) []*job[K, V] {
-	for _, j := range jobs {
-		j.link = c.route(ctx, j.id)
-		j.tracked, j.replaceBelow = j.link != nil && j.link.tracking.Load(), 0
+// read finishes the flights whose values Redis holds, and returns the rest.
+func (c *Cache[K, V]) read(ctx context.Context, flights []*flight[K, V]) []*flight[K, V] {
+	for _, f := range flights {
+		f.link = c.route(ctx, f.id)
+		f.tracked, f.replaceBelow = f.link != nil && f.link.tracking.Load(), 0
 	}
-	linked, claims, rest := split(jobs)
-	asked := clock()
+	linked, requests, rest := split(flights)
+	asked := c.now()
 	sameMaster := map[*link]bool{}
-	for i, reply := range c.store.read(ctx, claims) {
-		j := linked[i]
+	for i, reply := range c.store.read(ctx, requests) {
+		f := linked[i]
 		// A link notices a failover only after a while, and the new master may have missed this id's creation.
-		marked := reply.err == nil && string(reply.data) == absent
-		if _, known := sameMaster[j.link]; marked && !known {
-			sameMaster[j.link] = j.link.confirm(ctx, c.config.RedisTimeout) == nil
+		// So a null marker counts only if the master is still the same.
+		isNull := reply.err == nil && string(reply.data) == nullMarker
+		if _, known := sameMaster[f.link]; isNull && !known {
+			sameMaster[f.link] = f.link.checkMaster(ctx, c.config.RedisTimeout) == nil
 		}
 		switch {
-		case marked && !sameMaster[j.link]:
-			j.link = nil
-		case reply.err == nil && c.accept(j, reply, asked):
-			continue
-		case reply.err == nil || redis.HasErrorPrefix(reply.err, "WRONGTYPE"):
-			j.replaceBelow = replaceAlways
+		case isNull && !sameMaster[f.link]:
+			f.link = nil
+		case reply.err == nil:
+			if err := c.finishFromRedis(f, reply, asked); err == nil {
+				continue
+			}
+			c.metrics.undecodable.Inc()
+			f.replaceBelow = replaceAlways
+		case redis.HasErrorPrefix(reply.err, "WRONGTYPE"):
+			f.replaceBelow = replaceAlways
 		case !errors.Is(reply.err, redis.Nil):
-			c.bypass(ctx, j, reply.err)
+			c.bypass(ctx, f, reply.err)
 		}
-		rest = append(rest, j)
+		rest = append(rest, f)
 	}
 	return rest
 }
 
-// accept lands a job with what Redis holds, unless that is not a value of this cache.
-func (c *Cache[K, V]) accept(j *job[K, V], reply stored, asked time.Duration) bool {
+// finishFromRedis finishes a flight with what Redis holds, or returns an error if that is not a value of this cache.
+func (c *Cache[K, V]) finishFromRedis(f *flight[K, V], reply readReply, asked time.Duration) error {
 	value, size, err := decode[V](reply.data)
 	a := answer[V]{value: value, err: err, tier: TierRedis, asOf: asked}
 	if a.failed() {
-		c.metrics.undecodable.Inc()
-		return false
+		return err
 	}
 	options := c.options.Load()
-	keep := &entry[V]{size: size + len(c.store.key(j.id)), expires: asked + options.TTL}
+	keep := &entry[V]{size: size + len(c.store.key(f.id)), expires: asked + options.TTL}
 	refreshAt := never
 	if reply.ttl >= 0 {
 		keep.expires = asked + min(reply.ttl, maxTTL)
@@ -134,70 +124,70 @@ func (c *Cache[K, V]) accept(j *job[K, V], reply stored, asked time.Duration) bo
 		}
 	}
 	keep.refreshAt.Store(int64(refreshAt))
-	if j.tracked {
-		keep.link = j.link
+	if f.tracked {
+		keep.link = f.link
 	} else {
 		keep.expires = min(keep.expires, asked+maxStale)
 	}
-	c.land(j.flight, a, keep)
+	c.finish(f, a, keep)
 	if asked > refreshAt {
-		c.refresh(j.id)
+		c.refresh(f.id)
 	}
-	return true
+	return nil
 }
 
-// bypass takes a job off Redis after a failed call. If Redis did not even answer, later reads skip it too.
-func (c *Cache[K, V]) bypass(ctx context.Context, j *job[K, V], err error) {
+// bypass takes a flight off Redis after a failed call. If Redis did not even answer, later reads skip it too.
+func (c *Cache[K, V]) bypass(ctx context.Context, f *flight[K, V], err error) {
 	c.metrics.redisErrors.Inc()
-	c.complaints.Do(func() { c.config.Logger.Warn("A call to Redis failed, so a read did without it", "error", err) })
+	c.logLimit.Do(func() { c.config.Logger.Warn("A call to Redis failed, so a read did without it", "error", err) })
 	if !isReply(err) && ctx.Err() == nil {
-		j.link.distrust()
+		f.link.distrust()
 	}
-	j.link = nil
+	f.link = nil
 }
 
-// filter lands the jobs whose ids are known not to exist, and returns the rest. The filter is taken to
-// live in Redis, so it is not asked about jobs that do without Redis.
-func (c *Cache[K, V]) filter(ctx context.Context, jobs []*job[K, V]) []*job[K, V] {
-	linked, _, rest := split(jobs)
+// filter finishes the flights whose ids are known not to exist, and returns the rest. The filter usually
+// lives in Redis, so it is not asked about flights that do without Redis.
+func (c *Cache[K, V]) filter(ctx context.Context, flights []*flight[K, V]) []*flight[K, V] {
+	linked, _, rest := split(flights)
 	if c.config.Filter == nil || len(linked) == 0 {
-		return jobs
+		return flights
 	}
-	asked := clock()
+	asked := c.now()
 	mayExist := c.config.Filter(ctx, idsOf(linked))
-	for i, j := range linked {
+	for i, f := range linked {
 		if i < len(mayExist) && !mayExist[i] {
-			c.land(j.flight, answer[V]{err: ErrNotFound, tier: TierFilter, asOf: asked}, nil)
+			c.finish(f, answer[V]{err: ErrNotFound, tier: TierFilter, asOf: asked}, nil)
 		} else {
-			rest = append(rest, j)
+			rest = append(rest, f)
 		}
 	}
 	return rest
 }
 
-// acquire asks for the jobs' leases. It returns the jobs that this process is to load, and those that
-// another is loading or has just loaded.
-func (c *Cache[K, V]) acquire(ctx context.Context, jobs []*job[K, V]) (ours, theirs []*job[K, V]) {
-	linked, claims, ours := split(jobs)
-	for i, reply := range c.store.acquire(ctx, claims, c.options.Load().LoadLease) {
-		j := linked[i]
+// acquire asks for the flights' leases. It returns those that this process is to load, and those that
+// another replica is loading or has just loaded.
+func (c *Cache[K, V]) acquire(ctx context.Context, flights []*flight[K, V]) (ours, theirs []*flight[K, V]) {
+	linked, requests, ours := split(flights)
+	for i, reply := range c.store.acquire(ctx, requests, c.options.Load().LoadLease) {
+		f := linked[i]
 		lease, err := reply.Text()
 		if errors.Is(err, redis.Nil) {
-			theirs = append(theirs, j)
+			theirs = append(theirs, f)
 			continue
 		}
 		if err != nil {
-			c.bypass(ctx, j, err)
+			c.bypass(ctx, f, err)
 		}
-		j.lease, ours = lease, append(ours, j)
+		f.lease, ours = lease, append(ours, f)
 	}
 	return ours, theirs
 }
 
-func idsOf[K ID, V any](jobs []*job[K, V]) []K {
-	ids := make([]K, len(jobs))
-	for i, j := range jobs {
-		ids[i] = j.id
+func idsOf[K ID, V any](flights []*flight[K, V]) []K {
+	ids := make([]K, len(flights))
+	for i, f := range flights {
+		ids[i] = f.id
 	}
 	return ids
 }

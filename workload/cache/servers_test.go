@@ -1,4 +1,4 @@
-package cache_test
+package cache
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/test/fixture"
-	"cacheguard.dev/cacheguard/workload/cache"
 )
 
 func connectAsShop(server *fixture.Redis) *redis.Client {
@@ -26,8 +25,8 @@ var _ = Describe("On every server", func() {
 			server, db := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{Flavor: flavor}), newDatabase()
 			r := startReplica(connect(server.Addr), db)
 			Expect(r.metric("tracking")).To(Equal(1.0))
-			Expect(r.tier(1001)).To(Equal(cache.TierDatabase))
-			Expect(r.tier(1001)).To(Equal(cache.TierRedis))
+			Expect(r.tier(1001)).To(Equal(TierDatabase))
+			Expect(r.tier(1001)).To(Equal(TierRedis))
 
 			expectAfter := func(price int, command ...any) {
 				GinkgoHelper()
@@ -55,7 +54,8 @@ var _ = Describe("On every server", func() {
 
 		db.set(1001, 102)
 		Expect(server.Client.Del(ctx, "product:1001").Err()).To(Succeed())
-		expectWithinASecond(1001, 102, r)
+		r.elapse(time.Second)
+		Expect(r.price(1001)).To(Equal(102))
 	},
 		Entry("where CLIENT and INFO are blocked", "&*", "-client", "-info"),
 		Entry("where the user may use no channel", "resetchannels"),
@@ -74,25 +74,24 @@ var _ = Describe("On every server", func() {
 	It("works across a Cluster's slots, whatever the ids hold", func() {
 		cluster := fixture.StartCluster(GinkgoTB())
 		ids := []string{"", "a", "b", "c", "{a}", "a}b", "a{}b", "%7Ba%7D", "\xff\r\n", "__nil__", "手机壳"}
-		config := cache.Config[string, []byte]{
-			Prefix: "name:", RedisTimeout: fixture.Patience, Options: cache.Options{LoadLease: 100 * time.Millisecond},
+		config := Config[string, []byte]{
+			Prefix: "name:", RedisTimeout: fixture.Patience, Options: Options{LoadLease: 100 * time.Millisecond},
 			Load: func(_ context.Context, id string) ([]byte, error) {
 				time.Sleep(50 * time.Millisecond) // Long enough to renew the leases.
 				return []byte(id), nil
 			},
 		}
-		config.Tolerate(fixture.Patience)
-		c, err := cache.New(cluster.Client, config)
+		c, err := newWithClock(cluster.Client, config, new(testClock).now)
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(c.Close)
-		tier := func(id string) cache.Tier {
+		tier := func(id string) Tier {
 			value, tier, err := c.Lookup(ctx, id)
 			Expect(string(value), err).To(Equal(id))
 			return tier
 		}
 		Expect(c.GetMany(ctx, ids)).To(HaveLen(len(ids)))
 		for _, id := range ids {
-			Eventually(tier).WithArguments(id).Should(Equal(cache.TierLocal))
+			Eventually(tier).WithArguments(id).Should(Equal(TierLocal))
 		}
 		Expect(cluster.Client.DBSize(ctx).Result()).To(BeEquivalentTo(len(ids)))
 
@@ -104,7 +103,7 @@ var _ = Describe("On every server", func() {
 			}
 		}
 		for _, id := range ids {
-			Eventually(tier).WithArguments(id).Should(Equal(cache.TierDatabase))
+			Eventually(tier).WithArguments(id).Should(Equal(TierDatabase))
 		}
 		Expect(c.Invalidate(ctx, ids...)).To(Succeed())
 		Expect(cluster.Client.DBSize(ctx).Result()).To(BeZero())

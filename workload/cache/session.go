@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -20,13 +19,14 @@ import (
 const (
 	heartbeatEvery = 200 * time.Millisecond
 	probeEvery     = 500 * time.Millisecond
-	// silenceLimit is how long a connection may say nothing before it is replaced.
+	// silenceLimit is how long a connection may be silent before it is replaced.
 	silenceLimit    = 3 * time.Second
 	trackingChannel = "__redis__:invalidate"
 )
 
 var (
 	errConnectionLost = errors.New("the connection was lost")
+	errSilent         = errors.New("nothing came on the connection for " + silenceLimit.String())
 	errMasterChanged  = errors.New("another server is now the master")
 )
 
@@ -36,14 +36,16 @@ type session struct {
 	ctx    context.Context
 	end    context.CancelCauseFunc
 	dialed atomic.Bool
+	// lastHeard is the instant of the last thing received, or of subscribing.
+	lastHeard atomic.Int64
 
 	// trackingOn is set while connecting.
 	trackingOn bool
 }
 
-// listen holds a session until it fails. For each answered heartbeat it calls beat, with the instant
+// runSession holds a session until it fails. For each answered heartbeat it calls onHeartbeat, with the instant
 // of its sending and whether the master reports every change.
-func listen(ctx context.Context, l *link, beat func(sent time.Duration, tracking bool)) error {
+func runSession(ctx context.Context, l *link, onHeartbeat func(sent time.Duration, tracking bool)) error {
 	s := &session{link: l}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	client := redis.NewClient(s.options())
@@ -61,13 +63,27 @@ func listen(ctx context.Context, l *link, beat func(sent time.Duration, tracking
 			return err
 		}
 	}
-	helpers.Go(func() {
-		for pubsub.Ping(s.ctx, strconv.FormatInt(int64(clock()), 10)) == nil && bounded.Sleep(s.ctx, heartbeatEvery) {
-			continue
-		}
-	})
+	s.lastHeard.Store(int64(s.now()))
+	s.extendCommandsWork()
 	helpers.Go(s.probe)
-	return s.receive(pubsub, beat)
+	helpers.Go(func() { s.sendHeartbeats(pubsub) })
+	return s.receive(pubsub, onHeartbeat)
+}
+
+// sendHeartbeats puts the time in each PING, which Redis sends back. It ends a session that has gone silent.
+func (s *session) sendHeartbeats(pubsub *redis.PubSub) {
+	for {
+		now := s.now()
+		err := pubsub.Ping(s.ctx, strconv.FormatInt(int64(now), 10))
+		if err != nil {
+			s.end(err)
+		} else if now-time.Duration(s.lastHeard.Load()) > silenceLimit {
+			s.end(errSilent)
+		}
+		if !bounded.Sleep(s.ctx, heartbeatEvery) {
+			return
+		}
+	}
 }
 
 // options reach the same server as the caller's client does, in RESP2, where reports are ordinary messages.
@@ -78,14 +94,15 @@ func (s *session) options() *redis.Options {
 		CredentialsProvider: o.CredentialsProvider, CredentialsProviderContext: o.CredentialsProviderContext,
 		StreamingCredentialsProvider: o.StreamingCredentialsProvider,
 		Dialer:                       s.dial, OnConnect: s.prepare, Protocol: 2, DisableIdentity: true,
-		MaxRetries: -1, DialerRetries: 1, PipelinePoolSize: -1, ReadTimeout: silenceLimit + s.grace,
+		MaxRetries: -1, DialerRetries: 1, PipelinePoolSize: -1, ReadTimeout: silenceLimit,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
 }
 
 // dial connects once. go-redis would replace a broken connection unnoticed, and reports would be missed.
 func (s *session) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	if s.dialed.Swap(true) {
+	again := s.dialed.Swap(true)
+	if again {
 		s.end(errConnectionLost)
 		return nil, errConnectionLost
 	}
@@ -107,7 +124,7 @@ func (s *session) prepare(ctx context.Context, conn *redis.Conn) error {
 	if err != nil && !isReply(err) {
 		return err
 	}
-	s.history.Store(replication.History(info))
+	s.replicationID.Store(replication.History(info))
 	id, err := conn.ClientID(ctx).Result()
 	if err == nil {
 		err = conn.Do(ctx, "CLIENT", "TRACKING", "ON", "REDIRECT", id, "BCAST", "PREFIX", s.prefix).Err()
@@ -119,55 +136,65 @@ func (s *session) prepare(ctx context.Context, conn *redis.Conn) error {
 	return err
 }
 
-func (s *session) receive(pubsub *redis.PubSub, beat func(time.Duration, bool)) error {
+func (s *session) receive(pubsub *redis.PubSub, onHeartbeat func(time.Duration, bool)) error {
 	tracking, refusals := false, 0
 	for {
-		received, err := pubsub.ReceiveTimeout(s.ctx, silenceLimit+s.grace)
+		received, err := pubsub.Receive(s.ctx)
+		s.lastHeard.Store(int64(s.now()))
 		switch {
 		case s.ctx.Err() != nil:
 			return context.Cause(s.ctx)
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			return err
 		case isReply(err):
 			// The two subscriptions are optional. Heartbeats are not.
-			if refusals++; refusals > 2 {
+			refusals++
+			if refusals > 2 {
 				return err
 			}
 		case err != nil:
-			// The connection stands, so this is the report of a flush, whose null go-redis does not expect.
-			s.flushed()
+			// A broken connection would have ended the session in dial. So this is the report of a flush, which
+			// holds a null that go-redis cannot parse.
+			s.onFlush()
 		}
 		switch m := received.(type) {
 		case *redis.Subscription:
 			tracking = tracking || s.trackingOn && m.Channel == trackingChannel
 		case *redis.Pong:
 			if sent, err := strconv.ParseInt(m.Payload, 10, 64); err == nil {
-				beat(time.Duration(sent), tracking)
+				onHeartbeat(time.Duration(sent), tracking)
 			}
 		case *redis.Message:
 			if m.Channel == s.channel {
-				s.changed(m.Payload, true)
+				s.onChange(m.Payload, true)
 			}
 			for _, key := range m.PayloadSlice {
-				s.changed(key, false)
+				s.onChange(key, false)
 			}
 		}
 	}
 }
 
-// probe ends the session when the caller's client has moved to another master. After a Sentinel
-// failover the former one may go on answering heartbeats, while it hears of no write.
-// It also marks the link mute for as long as that client gets no answer.
+// probe checks the master through the caller's client, to learn whether that client's commands work. It ends
+// the session when the client has moved to another master: after a Sentinel failover the former one may go on
+// answering heartbeats, while it gets no writes to report.
 func (s *session) probe() {
 	for bounded.Sleep(s.ctx, probeEvery) {
-		switch err := s.confirm(s.ctx, maxStale+s.grace); {
+		switch err := s.checkMaster(s.ctx, maxStale); {
 		case errors.Is(err, errMasterChanged):
 			s.end(err)
-		case err != nil && !isReply(err):
-			s.mute.Store(true)
-		case s.mute.Load():
-			s.distrust()
-			s.mute.Store(false)
+		case err == nil || isReply(err):
+			if !s.commandsWork(s.now()) {
+				s.distrust()
+			}
+			s.extendCommandsWork()
+		case errors.Is(err, context.DeadlineExceeded):
+			// commandsWorkUntil has run out with the probe's time limit.
+		default:
+			s.commandsWorkUntil.Store(0)
 		}
 	}
+}
+
+// extendCommandsWork leaves time for the next probe to be sent and answered.
+func (s *session) extendCommandsWork() {
+	s.commandsWorkUntil.Store(int64(s.now() + probeEvery + maxStale))
 }

@@ -38,26 +38,27 @@ type store[K ID] struct {
 	timeout time.Duration
 }
 
-// claim is a bid to load an id.
-type claim[K ID] struct {
+// leaseRequest asks for the lease on an id, which is the right to load it and to store the result.
+type leaseRequest[K ID] struct {
 	id K
-	// replaceBelow is the remaining lifetime up to which a value in Redis still needs the load.
+	// replaceBelow is the remaining TTL up to which a value in Redis still needs the load.
 	replaceBelow time.Duration
-	// lease is set once the bid is granted.
+	// lease is set once the request is granted.
 	lease string
 }
 
+// replaceAlways is the replaceBelow for a key that holds something other than a value of this cache.
 const replaceAlways = -time.Millisecond
 
-// fill is the end of a load. It has no data if the load failed.
+// fill releases a lease and stores what was loaded under it. It has no data if the load failed.
 type fill[K ID] struct {
-	claim[K]
+	leaseRequest[K]
 	data []byte
 	ttl  time.Duration
 }
 
-// stored is what Redis holds at a key. Its ttl is negative if there is none.
-type stored struct {
+// readReply is what Redis holds at a key. Its ttl is negative if there is none.
+type readReply struct {
 	data []byte
 	ttl  time.Duration
 	err  error
@@ -79,12 +80,13 @@ func (s store[K]) isValue(key string) bool {
 
 func (s store[K]) channel() string { return "cache:" + s.prefix }
 
-func (s store[K]) read(ctx context.Context, claims []claim[K]) []stored {
-	return exchange(ctx, s.timeout, len(claims), func(err error) stored { return stored{err: err} }, func(ctx context.Context, replies []stored) {
+func (s store[K]) read(ctx context.Context, requests []leaseRequest[K]) []readReply {
+	failure := func(err error) readReply { return readReply{err: err} }
+	return collectReplies(ctx, s.timeout, len(requests), failure, func(ctx context.Context, replies []readReply) {
 		pipe := s.client.Pipeline()
-		values, ttls := make([]*redis.StringCmd, len(claims)), make([]*redis.DurationCmd, len(claims))
-		for i, c := range claims {
-			key := s.key(c.id)
+		values, ttls := make([]*redis.StringCmd, len(requests)), make([]*redis.DurationCmd, len(requests))
+		for i, request := range requests {
+			key := s.key(request.id)
 			values[i], ttls[i] = pipe.Get(ctx, key), pipe.PTTL(ctx, key)
 		}
 		execute(ctx, pipe)
@@ -93,22 +95,22 @@ func (s store[K]) read(ctx context.Context, claims []claim[K]) []stored {
 			if err == nil {
 				err = ttls[i].Err()
 			}
-			replies[i] = stored{data, ttls[i].Val(), err}
+			replies[i] = readReply{data, ttls[i].Val(), err}
 		}
 	})
 }
 
-func (s store[K]) acquire(ctx context.Context, claims []claim[K], lease time.Duration) []*redis.Cmd {
+func (s store[K]) acquire(ctx context.Context, requests []leaseRequest[K], lease time.Duration) []*redis.Cmd {
 	token := rand.Text()
-	return s.run(ctx, acquireScript, len(claims), func(i int) (K, []any) {
-		return claims[i].id, []any{token, lease.Milliseconds(), claims[i].replaceBelow.Milliseconds()}
+	return s.run(ctx, acquireScript, len(requests), func(i int) (K, []any) {
+		return requests[i].id, []any{token, lease.Milliseconds(), requests[i].replaceBelow.Milliseconds()}
 	})
 }
 
 // renew reports nothing: fill finds out whether a lease lasted.
-func (s store[K]) renew(ctx context.Context, claims []claim[K], lease time.Duration) {
-	s.run(ctx, renewScript, len(claims), func(i int) (K, []any) {
-		return claims[i].id, []any{claims[i].lease, lease.Milliseconds()}
+func (s store[K]) renew(ctx context.Context, requests []leaseRequest[K], lease time.Duration) {
+	s.run(ctx, renewScript, len(requests), func(i int) (K, []any) {
+		return requests[i].id, []any{requests[i].lease, lease.Milliseconds()}
 	})
 }
 
@@ -118,9 +120,9 @@ func (s store[K]) fill(ctx context.Context, fills []fill[K]) []*redis.Cmd {
 	})
 }
 
-func (s store[K]) invalidate(ctx context.Context, ids []K, announce bool) []*redis.Cmd {
+func (s store[K]) invalidate(ctx context.Context, ids []K, publish bool) []*redis.Cmd {
 	var args []any
-	if announce {
+	if publish {
 		args = []any{s.channel()}
 	}
 	return s.run(ctx, invalidateScript, len(ids), func(i int) (K, []any) { return ids[i], args })
@@ -136,7 +138,7 @@ func (s store[K]) run(ctx context.Context, script *redis.Script, n int, call fun
 		keys[i] = []string{key, keyname.Lease(s.prefix, key)}
 	}
 	failure := func(err error) *redis.Cmd { return redis.NewCmdResult(nil, err) }
-	return exchange(ctx, s.timeout, n, failure, func(ctx context.Context, replies []*redis.Cmd) {
+	return collectReplies(ctx, s.timeout, n, failure, func(ctx context.Context, replies []*redis.Cmd) {
 		pipe := s.client.Pipeline()
 		for i := range replies {
 			replies[i] = script.EvalSha(ctx, pipe, keys[i], args[i]...)
@@ -151,14 +153,14 @@ func (s store[K]) run(ctx context.Context, script *redis.Script, n int, call fun
 	})
 }
 
-// exchange has talk collect n replies. If time runs out, each reply is a failure.
-func exchange[R any](ctx context.Context, limit time.Duration, n int, failure func(error) R, talk func(context.Context, []R)) []R {
+// collectReplies returns the n replies that send fills in. If the time limit passes first, each is a failure.
+func collectReplies[R any](ctx context.Context, limit time.Duration, n int, failure func(error) R, send func(context.Context, []R)) []R {
 	if n == 0 {
 		return nil
 	}
 	replies, err := bounded.Call(ctx, limit, func(ctx context.Context) ([]R, error) {
 		replies := make([]R, n)
-		talk(ctx, replies)
+		send(ctx, replies)
 		return replies, nil
 	})
 	for err != nil && len(replies) < n {

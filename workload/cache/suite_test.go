@@ -1,4 +1,4 @@
-package cache_test
+package cache
 
 import (
 	"cmp"
@@ -15,7 +15,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/test/fixture"
-	"cacheguard.dev/cacheguard/workload/cache"
 )
 
 func TestCache(t *testing.T) {
@@ -36,7 +35,7 @@ type product struct {
 	Price int    `json:"price"`
 }
 
-type config = cache.Config[int64, product]
+type config = Config[int64, product]
 
 // database holds product 1001 at a price of 100, counts queries, and can hold one back.
 type database struct {
@@ -74,15 +73,16 @@ func (db *database) load(ctx context.Context, id int64) (product, error) {
 		}
 	}
 	if !found {
-		return product{}, cache.ErrNotFound
+		return product{}, ErrNotFound
 	}
 	return row.(product), nil
 }
 
-// replica is a cache with its own client and metrics, as another process would have.
+// replica is a cache with its own client, clock and metrics, as another process would have.
 type replica struct {
-	*cache.Cache[int64, product]
+	*Cache[int64, product]
 	db       *database
+	clock    *testClock
 	registry *prometheus.Registry
 }
 
@@ -94,40 +94,37 @@ func connect(addr string) *redis.Client {
 
 func startReplica(client redis.UniversalClient, db *database, changes ...func(*config)) replica {
 	GinkgoHelper()
-	r := replica{db: db, registry: prometheus.NewRegistry()}
+	r := replica{db: db, clock: &testClock{}, registry: prometheus.NewRegistry()}
 	c := config{
 		Prefix: "product:", Load: db.load, RedisTimeout: fixture.Patience, Registerer: r.registry,
 		Logger: slog.New(slog.NewTextHandler(GinkgoWriter, nil)),
 	}
-	c.Tolerate(fixture.Patience)
 	c.Options.LoadLease = patientLease
 	for _, change := range changes {
 		change(&c)
 	}
 	var err error
-	r.Cache, err = cache.New(client, c)
+	r.Cache, err = newWithClock(client, c, r.clock.now)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(r.Close)
 	return r
 }
 
-func with(options cache.Options) func(*config) {
+func with(options Options) func(*config) {
 	options.LoadLease = cmp.Or(options.LoadLease, patientLease)
 	return func(c *config) { c.Options = options }
 }
 
-// impatient is for replicas whose Redis fails. Any of their reads may go to the database on a busy machine.
-func impatient(c *config) {
-	c.RedisTimeout, c.Options.LoadLease = 500*time.Millisecond, 0
-	c.Tolerate(0)
-}
+// impatient is for replicas that call a Redis which does not answer. On a busy machine, any of their reads may
+// go to the database.
+func impatient(c *config) { c.RedisTimeout = 500 * time.Millisecond }
 
 func (r replica) price(id int64) (int, error) {
 	p, err := r.Get(ctx, id)
 	return p.Price, err
 }
 
-func (r replica) tier(id int64) cache.Tier {
+func (r replica) tier(id int64) Tier {
 	_, tier, _ := r.Lookup(ctx, id)
 	return tier
 }
@@ -152,26 +149,20 @@ func (r replica) change(id int64, price int) error {
 // warm reads an id until the in-process tier holds it.
 func (r replica) warm(id int64) {
 	GinkgoHelper()
-	Eventually(r.tier).WithArguments(id).Should(Equal(cache.TierLocal))
+	Eventually(r.tier).WithArguments(id).Should(Equal(TierLocal))
+}
+
+// warmAndSync is warm, and also waits out the reports of earlier writes, which would drop the entry.
+func (r replica) warmAndSync(id int64) {
+	GinkgoHelper()
+	r.warm(id)
+	r.awaitHeartbeat()
+	r.warm(id)
 }
 
 // metric returns the sum of a counter or gauge over its labels.
 func (r replica) metric(name string) (sum float64) {
 	return fixture.Metric(GinkgoTB(), r.registry, "cacheguard_cache_"+name)
-}
-
-// expectWithinASecond checks the promise on staleness for a change just made. A read that starts a
-// second later must see it, which a slow machine can only make easier.
-func expectWithinASecond(id int64, price int, replicas ...replica) {
-	GinkgoHelper()
-	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		for _, r := range replicas {
-			Expect(r.price(id)).Error().NotTo(HaveOccurred())
-		}
-	}
-	for _, r := range replicas {
-		Expect(r.price(id)).To(Equal(price))
-	}
 }
 
 func startRedis(args ...string) *fixture.Redis {

@@ -26,11 +26,11 @@ func (c *Cache[K, V]) recoverOverflow() {
 		err = c.sweep(c.ctx)
 	}
 	options := c.options.Load()
-	if err == nil || clock()-overflowed > max(options.TTL+options.Jitter, options.NullTTL) {
-		c.journal.settleOverflow(overflowed)
+	if err == nil || c.now()-overflowed > max(options.TTL+options.Jitter, options.NullTTL) {
+		c.journal.clearOverflow(overflowed)
 		return
 	}
-	c.complaints.Do(func() {
+	c.logLimit.Do(func() {
 		c.config.Logger.Warn("Too many invalidations failed and the cache's keys could not be swept, so reads do without Redis", "error", err)
 	})
 }
@@ -48,7 +48,7 @@ func (c *Cache[K, V]) sweep(ctx context.Context) error {
 			}
 			var keys []string
 			keys, cursor = page.Val()
-			for _, reply := range c.store.invalidate(ctx, c.store.owners(keys), false) {
+			for _, reply := range c.store.invalidate(ctx, c.store.idsOfKeys(keys), false) {
 				if err := reply.Err(); err != nil {
 					return err
 				}
@@ -58,8 +58,8 @@ func (c *Cache[K, V]) sweep(ctx context.Context) error {
 	return nil
 }
 
-// owners returns the ids whose values or leases are among the keys.
-func (s store[K]) owners(keys []string) (ids []K) {
+// idsOfKeys returns the ids whose values or leases are among the keys.
+func (s store[K]) idsOfKeys(keys []string) (ids []K) {
 	for _, key := range keys {
 		if value, isLease := keyname.Leased(s.prefix, key); isLease {
 			key = value

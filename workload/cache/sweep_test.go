@@ -1,4 +1,4 @@
-package cache_test
+package cache
 
 import (
 	"time"
@@ -7,7 +7,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	"cacheguard.dev/cacheguard/test/fixture"
-	"cacheguard.dev/cacheguard/workload/cache"
 )
 
 var _ = Describe("More failed invalidations than a cache holds", func() {
@@ -18,17 +17,21 @@ var _ = Describe("More failed invalidations than a cache holds", func() {
 		GinkgoHelper()
 		Expect(server.Client.Do(ctx, append([]any{"ACL", "SETUSER", "shop"}, rules...)...).Err()).To(Succeed())
 	}
-	// overflow changes products 1 to 3 while the writer may not delete keys. It has room for two of them.
+	// overflow fails as many invalidations as the writer has room for, and then that of a change to product 3.
 	overflow := func() {
 		GinkgoHelper()
 		allow("-unlink")
-		for id := range int64(3) {
-			Expect(writer.change(id+1, 200)).NotTo(Succeed())
+		others := make([]int64, 200_000)
+		for i := range others {
+			others[i] = -int64(i)
 		}
+		Expect(writer.Invalidate(ctx, others...)).NotTo(Succeed())
+		Expect(writer.change(3, 200)).NotTo(Succeed())
+		Expect(writer.journal.lastOverflow()).NotTo(BeZero())
 	}
 	BeforeEach(func() {
 		server, db = startRedis("--user", "shop", "on", ">secret", "~*", "&*", "+@all"), newDatabase()
-		writer = startReplica(connectAsShop(server), db, func(c *config) { c.LimitDebts(2) })
+		writer = startReplica(connectAsShop(server), db)
 		reader = startReplica(connect(server.Addr), db)
 		db.set(3, 100)
 	})
@@ -64,7 +67,10 @@ var _ = Describe("More failed invalidations than a cache holds", func() {
 		allow("+unlink")
 		Eventually(writer.metric).WithArguments("pending_invalidations").Should(Equal(1.0))
 		Expect(writer.price(3)).To(Equal(200))
-		Expect(writer.SetOptions(cache.Options{TTL: time.Millisecond, NullTTL: time.Millisecond})).To(Succeed())
+		Expect(writer.SetOptions(Options{TTL: 500 * time.Millisecond, NullTTL: time.Millisecond})).To(Succeed())
+		writer.elapse(550 * time.Millisecond)
+		Expect(writer.metric("pending_invalidations")).To(Equal(1.0), "jitter adds up to 100 ms")
+		writer.elapse(100 * time.Millisecond)
 		Eventually(writer.metric).WithArguments("pending_invalidations").Should(BeZero())
 	})
 })

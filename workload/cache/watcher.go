@@ -20,22 +20,22 @@ const (
 	discoverTimeout = 3 * time.Second
 
 	// sentinelAddr is what a Sentinel client has in place of an address.
-	sentinelAddr = "FailoverClient"
-	askEvery     = time.Second
+	sentinelAddr       = "FailoverClient"
+	refreshMasterEvery = time.Second
 )
 
-// subscription says what links listen for, and whom they tell.
+// subscription holds what every link of a cache listens for, and the functions that it calls.
 type subscription struct {
 	prefix, channel string
 	logger          *slog.Logger
-	grace           time.Duration
+	now             clock
 
-	// changed is called for a key that was written, or invalidated by a replica.
-	changed func(key string, invalidated bool)
-	// flushed is called when any key may have changed.
-	flushed func()
-	// reconnected is called on reaching a master that may have lost writes.
-	reconnected func()
+	// onChange is called for a key that was written, or invalidated by a replica.
+	onChange func(key string, invalidated bool)
+	// onFlush is called when any key may have changed.
+	onFlush func()
+	// onReconnect is called on reaching a master that may have lost writes.
+	onReconnect func()
 }
 
 // watcher keeps a link to each master.
@@ -72,34 +72,32 @@ func (w *watcher) run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	if w.single != nil && w.single.Options().Addr == sentinelAddr {
-		running.Go(func() { w.askSentinels(ctx) })
+		running.Go(func() { w.followSentinels(ctx) })
 	}
-	for first := true; first || w.cluster != nil && bounded.Sleep(ctx, discoverEvery); first = false {
-		if masters, err := bounded.Call(ctx, discoverTimeout, w.masters); err == nil {
-			w.follow(ctx, masters, first, &running)
+	w.discover(ctx, true, &running)
+	links := *w.links.Load()
+	running.Go(func() {
+		for _, l := range links {
+			<-l.attempted
 		}
-		if first {
-			links := *w.links.Load()
-			running.Go(func() {
-				for _, l := range links {
-					<-l.tried
-				}
-				close(w.started)
-			})
-		}
+		close(w.started)
+	})
+	for w.cluster != nil && bounded.Sleep(ctx, discoverEvery) {
+		w.discover(ctx, false, &running)
 	}
 }
 
-// askSentinels keeps a Sentinel client up to date, which asks for the master only when it dials. One that has
-// failed to reach its Sentinels also stops listening to them until then, and would stay with a deposed master.
-func (w *watcher) askSentinels(ctx context.Context) {
-	for bounded.Sleep(ctx, askEvery) {
-		_, _ = bounded.Call(ctx, discoverTimeout, w.knock) // A failure is the links' to notice.
+// followSentinels makes a Sentinel client ask for the master regularly. By itself it asks only when it dials. After
+// failing to reach its Sentinels it also stops listening to them until that dial, and would miss a failover.
+func (w *watcher) followSentinels(ctx context.Context) {
+	for bounded.Sleep(ctx, refreshMasterEvery) {
+		_, _ = bounded.Call(ctx, discoverTimeout, w.refreshMaster) // The link notices a master that is out of reach.
 	}
 }
 
-// knock opens a connection and lets Redis close it. Redis would log one that ended in the TLS handshake.
-func (w *watcher) knock(ctx context.Context) ([]byte, error) {
+// refreshMaster dials, which makes the client ask its Sentinels. It lets Redis close the connection, because
+// Redis would log one that ended during the TLS handshake.
+func (w *watcher) refreshMaster(ctx context.Context) ([]byte, error) {
 	options := w.single.Options()
 	conn, err := options.Dialer(ctx, options.Network, options.Addr)
 	if err != nil {
@@ -127,16 +125,20 @@ func (w *watcher) masters(ctx context.Context) ([]*redis.Client, error) {
 	return masters, err
 }
 
-// follow starts links to new masters, and stops those to former ones.
-func (w *watcher) follow(ctx context.Context, masters []*redis.Client, first bool, running *sync.WaitGroup) {
+// discover starts links to new masters, and stops those to former ones. If it cannot list them, it changes nothing.
+func (w *watcher) discover(ctx context.Context, starting bool, running *sync.WaitGroup) {
+	masters, err := bounded.Call(ctx, discoverTimeout, w.masters)
+	if err != nil {
+		return
+	}
 	former, links := *w.links.Load(), map[*redis.Client]*link{}
 	for _, master := range masters {
 		l := former[master]
 		if l == nil {
-			l = &link{subscription: w.subscription, master: master, tried: make(chan struct{})}
+			l = &link{subscription: w.subscription, master: master, attempted: make(chan struct{})}
 			var linkCtx context.Context
 			linkCtx, l.stop = context.WithCancel(ctx)
-			running.Go(func() { l.run(linkCtx, first) })
+			running.Go(func() { l.run(linkCtx, starting) })
 		}
 		links[master] = l
 	}
@@ -160,15 +162,12 @@ func (w *watcher) linkFor(ctx context.Context, key string) *link {
 
 // alive reports whether every master is in reach.
 func (w *watcher) alive() bool {
-	return w.all(func(l *link) bool { return l.alive(clock()) })
+	return w.all(func(l *link) bool { return l.alive(w.now()) })
 }
 
-// tracking returns 1 if every master is reporting changes, or else 0.
-func (w *watcher) tracking() float64 {
-	if w.alive() && w.all(func(l *link) bool { return l.tracking.Load() }) {
-		return 1
-	}
-	return 0
+// tracking reports whether every master is reporting changes.
+func (w *watcher) tracking() bool {
+	return w.alive() && w.all(func(l *link) bool { return l.tracking.Load() })
 }
 
 func (w *watcher) all(holds func(*link) bool) bool {

@@ -1,22 +1,34 @@
-// Package batch lets callers who come together share one call.
+// Package batch lets concurrent callers share one call.
 package batch
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 )
 
-// Batcher runs a lone caller's items at once. Those that come meanwhile form the next batch, which runs when
-// that call ends, when it is full, or when its patience is over.
-type Batcher[In, Out any] struct {
-	run      func(context.Context, []In) Out
-	size     int
-	patience time.Duration
-	turn     chan struct{}
+// The values of maxWait that are not a time limit.
+const (
+	// NoLimit has a batch wait for as long as the call before it runs.
+	NoLimit time.Duration = 0
+	// NoWait has a batch wait for no call and no timer, only for the goroutines that are ready to run. So it
+	// grows with the load, and without load it delays nobody.
+	NoWait time.Duration = -1
+)
 
-	mu      sync.Mutex
-	forming *batch[In, Out]
+// Batcher runs a lone caller's items at once. Items that come during that call form the next batch, which runs
+// when the call ends, when it is full, or when it has waited for maxWait.
+type Batcher[In, Out any] struct {
+	call    func(context.Context, []In) Out
+	size    int
+	maxWait time.Duration
+	// running holds a token during the call that the next batch waits for.
+	running chan struct{}
+
+	mu sync.Mutex
+	// open is the batch that takes new items, or nil.
+	open *batch[In, Out]
 }
 
 type batch[In, Out any] struct {
@@ -25,60 +37,78 @@ type batch[In, Out any] struct {
 	out        Out
 }
 
-// New returns a Batcher for batches of up to size items. A patience of 0 is never over.
-func New[In, Out any](size int, patience time.Duration, run func(context.Context, []In) Out) *Batcher[In, Out] {
-	return &Batcher[In, Out]{run: run, size: size, patience: patience, turn: make(chan struct{}, 1)}
+// New returns a Batcher for batches of up to size items. The items of one caller are never split.
+func New[In, Out any](size int, maxWait time.Duration, call func(context.Context, []In) Out) *Batcher[In, Out] {
+	return &Batcher[In, Out]{call: call, size: size, maxWait: maxWait, running: make(chan struct{}, 1)}
 }
 
-// Do returns the result of the items' batch, and the place of the first item in it; give one or more. The
+// Do returns the result of the items' batch, and the index of the first item in it; give one or more. The
 // batch runs under the context of its first caller, so give one that no single caller can cancel.
 func (b *Batcher[In, Out]) Do(ctx context.Context, items ...In) (Out, int) {
-	joined, place := b.join(items)
-	if place == 0 {
-		b.lead(ctx, joined)
+	joined, index := b.join(items)
+	if index == 0 {
+		b.run(ctx, joined)
 	}
 	<-joined.done
-	return joined.out, place
+	return joined.out, index
 }
 
-func (b *Batcher[In, Out]) lead(ctx context.Context, led *batch[In, Out]) {
-	defer close(led.done)
-	var impatient <-chan time.Time
-	if b.patience > 0 {
-		impatient = time.After(b.patience)
+// Add is Do for a caller that needs no result, and never blocks. If the items start a batch, it returns a
+// function that the caller must call to run that batch. Otherwise it returns nil.
+func (b *Batcher[In, Out]) Add(items ...In) (run func(context.Context)) {
+	if len(items) == 0 {
+		return nil
 	}
-	select {
-	case b.turn <- struct{}{}:
-		defer func() { <-b.turn }()
-	case <-led.full: // Batches that queued here would escape the bounds on waiting that run may have.
-	case <-impatient:
+	joined, index := b.join(items)
+	if index > 0 {
+		return nil
 	}
-	b.mu.Lock()
-	if b.forming == led {
-		b.forming = nil
-	}
-	b.mu.Unlock()
-	led.out = b.run(ctx, led.items)
+	return func(ctx context.Context) { b.run(ctx, joined) }
 }
 
-func (b *Batcher[In, Out]) join(items []In) (*batch[In, Out], int) {
+func (b *Batcher[In, Out]) join(items []In) (joined *batch[In, Out], index int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.forming != nil && len(b.forming.items)+len(items) > b.size {
-		b.seal()
+	if b.open != nil && len(b.open.items)+len(items) > b.size {
+		b.markFull()
 	}
-	if b.forming == nil {
-		b.forming = &batch[In, Out]{full: make(chan struct{}), done: make(chan struct{})}
+	if b.open == nil {
+		b.open = &batch[In, Out]{full: make(chan struct{}), done: make(chan struct{})}
 	}
-	joined, place := b.forming, len(b.forming.items)
-	if joined.items = append(joined.items, items...); len(joined.items) >= b.size {
-		b.seal()
+	joined, index = b.open, len(b.open.items)
+	joined.items = append(joined.items, items...)
+	if len(joined.items) >= b.size {
+		b.markFull()
 	}
-	return joined, place
+	return joined, index
 }
 
-// seal sends the forming batch off as full. It is called with mu held.
-func (b *Batcher[In, Out]) seal() {
-	close(b.forming.full)
-	b.forming = nil
+// markFull ends the open batch's wait. It is called with mu held.
+func (b *Batcher[In, Out]) markFull() {
+	close(b.open.full)
+	b.open = nil
+}
+
+func (b *Batcher[In, Out]) run(ctx context.Context, next *batch[In, Out]) {
+	defer close(next.done)
+	if b.maxWait == NoWait {
+		runtime.Gosched()
+	} else {
+		var timeout <-chan time.Time
+		if b.maxWait != NoLimit {
+			timeout = time.After(b.maxWait)
+		}
+		select {
+		case b.running <- struct{}{}:
+			defer func() { <-b.running }()
+		case <-next.full: // Full batches that queued here would escape any limit that call puts on waiting.
+		case <-timeout:
+		}
+	}
+	b.mu.Lock()
+	if b.open == next {
+		b.open = nil
+	}
+	b.mu.Unlock()
+	next.out = b.call(ctx, next.items)
 }

@@ -56,13 +56,3 @@ func (s *Set) currentUsers() []*Set {
 	defer usersMu.Unlock()
 	return slices.Clone(s.users)
 }
-
-// Register registers a set that cannot count together with another. Only the cache still calls it.
-func (s *Set) Register(registerer prometheus.Registerer) error {
-	shared, err := Register(registerer, s, s)
-	if err == nil && shared != s {
-		s.Unregister()
-		return errors.New("they are registered already")
-	}
-	return err
-}
