@@ -14,6 +14,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -74,10 +75,14 @@ func NewManager(ctx context.Context, config *rest.Config, options Options) (mana
 		return nil, err
 	}
 	writer := status.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: mgr.GetEventRecorder(mall.Manager)}
-	meters := metrics.New(mgr.GetClient())
+	wallClock := clock.RealClock{}
+	meters := metrics.New(mgr.GetClient(), wallClock)
 	r := &reconciler{
 		cache: mgr.GetClient(), status: writer,
-		scans: scans.NewRunner(writer, meters, redisconn.NewMemory(cmp.Or(options.MemoryLimit, DefaultMemoryLimit)), options.Lease, options.Logger),
+		scans: scans.NewRunner(scans.Options{
+			Status: writer, Metrics: meters, Memory: redisconn.NewMemory(cmp.Or(options.MemoryLimit, DefaultMemoryLimit)),
+			Lease: options.Lease, Logger: options.Logger, Clock: wallClock,
+		}),
 		malls: &mall.Deployer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Image: image},
 	}
 	if err := r.watch(ctx, mgr); err != nil {

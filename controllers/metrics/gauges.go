@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
@@ -39,7 +40,10 @@ var (
 )
 
 // gauges collects from the guards in the cache.
-type gauges struct{ cache client.Reader }
+type gauges struct {
+	cache client.Reader
+	clock clock.PassiveClock
+}
 
 // emit reports one value for the guard at hand.
 type emit func(description *prometheus.Desc, value float64, labels ...string)
@@ -62,7 +66,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		gauge := func(description *prometheus.Desc, value float64, labels ...string) {
 			out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, append([]string{guard.Namespace, guard.Name}, labels...)...)
 		}
-		collectGuard(gauge, guard)
+		collectGuard(gauge, guard, g.clock.Now())
 		if report := guard.Status.LastScan; report != nil {
 			collectReport(gauge, report)
 			collectPrefixes(gauge, report)
@@ -70,7 +74,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func collectGuard(gauge emit, guard *v1alpha1.CacheGuard) {
+func collectGuard(gauge emit, guard *v1alpha1.CacheGuard, now time.Time) {
 	for _, c := range guard.Status.Conditions {
 		gauge(condition, 1, c.Type, string(c.Status), c.Reason)
 	}
@@ -81,7 +85,7 @@ func collectGuard(gauge emit, guard *v1alpha1.CacheGuard) {
 	gauge(suspended, isSuspended)
 	scan := guard.Spec.Scan
 	gauge(interval, scan.Interval.Std().Seconds())
-	unlinks, repairs := guard.Status.Ledger.Left(scan, time.Now())
+	unlinks, repairs := guard.Status.Ledger.Left(scan, now)
 	gauge(budgetLeft, float64(unlinks), string(v1alpha1.ActionUnlink))
 	gauge(budgetLeft, float64(repairs), string(v1alpha1.ActionRepair))
 }

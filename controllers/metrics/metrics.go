@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -22,23 +23,23 @@ const (
 
 // The values of the label "scope".
 const (
-	ScopeFull  = "full"
-	ScopeEarly = "early"
+	ScopeFull    = "full"
+	ScopePartial = "early"
 )
 
 // Metrics holds the counters. The gauges are read from each guard's status, so a restart does not blank them.
 type Metrics struct {
-	cache                                client.Reader
+	gauges                               gauges
 	scans, unlinks, bytesFreed, repaired *prometheus.CounterVec
 }
 
 // New returns metrics for the guards in cache.
-func New(cache client.Reader) *Metrics {
+func New(cache client.Reader, clock clock.PassiveClock) *Metrics {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, withGuard(labels))
 	}
 	return &Metrics{
-		cache:      cache,
+		gauges:     gauges{cache: cache, clock: clock},
 		scans:      counter("cacheguard_scans_total", "Scans that have ended.", "scope", "result"),
 		unlinks:    counter("cacheguard_unlinked_keys_total", "Keys that were unlinked.", "prefix"),
 		bytesFreed: counter("cacheguard_unlinked_bytes_total", "The memory that unlinked keys used.", "prefix"),
@@ -50,7 +51,7 @@ func withGuard(labels []string) []string { return append([]string{"namespace", "
 
 // Start exports the metrics until ctx ends. A manager calls it on the leader alone, so no series is doubled.
 func (m *Metrics) Start(ctx context.Context) error {
-	for _, collector := range []prometheus.Collector{m.scans, m.unlinks, m.bytesFreed, m.repaired, gauges{m.cache}} {
+	for _, collector := range []prometheus.Collector{m.scans, m.unlinks, m.bytesFreed, m.repaired, m.gauges} {
 		if err := metrics.Registry.Register(collector); err != nil {
 			return err
 		}

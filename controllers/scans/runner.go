@@ -1,7 +1,8 @@
-// Package scans runs each guard's scans on schedule, apart from the reconciler, and writes what they find to the
-// guard's status, events, log and metrics.
+// Package scans runs each guard's scans, apart from the reconciler. Every guard has a worker of its own, so a Redis
+// that is slow or silent delays no other guard.
 //
-// Every guard has a worker of its own, so a Redis that is slow or silent delays no other guard.
+// A worker waits for a trigger, scans, and publishes the outcome to its sinks. The triggers are listed in trigger.go and
+// the sinks in sink.go, and each has a file of its own.
 package scans
 
 import (
@@ -9,12 +10,11 @@ import (
 	"log/slog"
 	"reflect"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
@@ -25,56 +25,40 @@ import (
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
-// When many scans fall due together, they start a few at a time, which bounds memory. A scan gives up its turn,
-// and runs on, as soon as it proves to have over fewKeys or has lasted turnLength: long scans keep no short one waiting.
+// concurrentAPICalls is how many workers may read or write their guards at once. Hundreds start together, and on a slow
+// API server they would all time out together, and all try again.
 const (
-	turns      = 16
-	turnLength = 3 * time.Second
-	fewKeys    = 10_000
+	concurrentAPICalls = 8
+	apiTimeout         = 15 * time.Second
 )
 
-// queue is one of the lines in which scans wait, each with turns of its own. So a guard whose scans are short
-// waits behind no slow server, nor behind one that has yet to show what it is.
-type queue int
-
-const (
-	neverScanned queue = iota
-	shortScans
-	longScans
-	queues
-)
-
-// queueAfter returns the queue for a guard whose last scan took so long.
-func queueAfter(took time.Duration) queue {
-	if took < turnLength {
-		return shortScans
-	}
-	return longScans
+// Options holds what a Runner works with.
+type Options struct {
+	Status  status.Writer
+	Metrics *metrics.Metrics
+	// Memory is shared by all connections to Redis.
+	Memory *redisconn.Memory
+	// Lease is the one that this process must hold to change a key or a status. With no namespace, there is no election.
+	Lease  client.ObjectKey
+	Logger logr.Logger
+	Clock  clock.WithTickerAndDelayedExecution
 }
-
-// apiCalls is how many workers may read or write their guards at once. Hundreds start together, and on a slow API
-// server they would all time out together, and all try again.
-const (
-	apiCalls    = 8
-	callTimeout = 15 * time.Second
-)
 
 // Runner keeps one worker for each guard. It is a manager.Runnable, started on the leader alone.
 type Runner struct {
-	status  status.Writer
-	metrics *metrics.Metrics
-	log     *slog.Logger
-	leader  leadership
-	pacers  keyspace.Pacers
-	memory  *redisconn.Memory
-	turns   [queues]chan struct{}
-	// longScans has a place for each master that a long scan walks.
-	longScans *semaphore.Weighted
-	calls     chan struct{}
+	status    status.Writer
+	metrics   *metrics.Metrics
+	memory    *redisconn.Memory
+	lease     leaderLease
+	log       *slog.Logger
+	clock     clock.WithTickerAndDelayedExecution
+	pacers    keyspace.Pacers
+	admission *admission
+	apiCalls  chan struct{}
 	started   chan struct{}
 	running   sync.WaitGroup
 
-	lock    sync.Mutex
+	mu      sync.Mutex
 	stopped bool
 	workers map[client.ObjectKey]*handle
 }
@@ -87,50 +71,42 @@ type assignment struct {
 	secretsErr error
 }
 
-// handle is the runner's hold on a worker.
+// handle is what the runner keeps of a worker.
 type handle struct {
 	assignment
-	request  string
-	password *password
-	wake     chan struct{}
-	stop     context.CancelCauseFunc
-	done     chan struct{}
+	// request is the request annotation as Sync last saw it.
+	request string
+	inbox   *inbox
+	stop    context.CancelCauseFunc
+	done    chan struct{}
 }
 
-// password is a guard's Redis password, which is replaced while its worker runs, as a token is every few minutes.
-type password struct{ value atomic.Pointer[string] }
-
-func (p *password) get() string { return *p.value.Load() }
-
-func (p *password) set(value string) { p.value.Store(&value) }
-
-// NewRunner returns a runner that works only while this process holds the lease. A lease with no namespace means
-// that there is no election.
-func NewRunner(writer status.Writer, meters *metrics.Metrics, memory *redisconn.Memory, lease client.ObjectKey, logger logr.Logger) *Runner {
-	r := &Runner{
-		status: writer, metrics: meters, log: slog.New(logr.ToSlogHandler(logger)), leader: leadership{live: writer.Live, lease: lease},
-		memory: memory, longScans: semaphore.NewWeighted(memory.LongScans()), calls: make(chan struct{}, apiCalls),
-		started: make(chan struct{}), workers: map[client.ObjectKey]*handle{},
+// NewRunner returns a runner that has no workers yet.
+func NewRunner(options Options) *Runner {
+	return &Runner{
+		status: options.Status, metrics: options.Metrics, memory: options.Memory, clock: options.Clock,
+		lease:     leaderLease{live: options.Status.Live, key: options.Lease},
+		log:       slog.New(logr.ToSlogHandler(options.Logger)),
+		admission: newAdmission(options.Clock, options.Memory.LongScans()),
+		apiCalls:  make(chan struct{}, concurrentAPICalls),
+		started:   make(chan struct{}),
+		workers:   map[client.ObjectKey]*handle{},
 	}
-	for q := range r.turns {
-		r.turns[q] = make(chan struct{}, turns)
-	}
-	return r
 }
 
 // Start lets workers run until ctx ends, then waits for them to record what they changed.
 func (r *Runner) Start(ctx context.Context) error {
-	err := r.leader.begin(ctx)
+	err := r.lease.noteElected(ctx)
 	if err == nil {
 		close(r.started)
 		<-ctx.Done()
 	}
-	r.lock.Lock()
+	r.mu.Lock()
 	r.stopped = true
 	for _, h := range r.workers {
 		h.stop(errShutdown)
 	}
-	r.lock.Unlock()
+	r.mu.Unlock()
 	r.running.Wait()
 	return err
 }
@@ -139,52 +115,61 @@ func (r *Runner) Start(ctx context.Context) error {
 func (r *Runner) Sync(ctx context.Context, guard *v1alpha1.CacheGuard) {
 	values, err := secrets.ForScans(ctx, r.status.Client, guard)
 	wanted := assignment{uid: guard.UID, generation: guard.Generation, secrets: values.WithoutPassword(), secretsErr: err}
-	key, request, latestPassword := client.ObjectKeyFromObject(guard), scanRequest(guard), string(values.Password.Data)
+	key, request, password := client.ObjectKeyFromObject(guard), scanRequest(guard), string(values.Password.Data)
 
-	r.lock.Lock()
-	defer r.lock.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stopped {
+		return
+	}
 	current := r.workers[key]
-	switch {
-	case r.stopped:
-	case current == nil || !reflect.DeepEqual(current.assignment, wanted):
-		w := newWorker(r, key, wanted)
-		w.password.set(latestPassword)
-		r.replace(key, &handle{assignment: wanted, request: request, password: &w.password, wake: w.wake}, errChanged, func(ctx context.Context) {
-			if current != nil && current.uid != wanted.uid {
-				r.metrics.Forget(key)
-			}
-			w.run(ctx)
-		})
-	case current.request != request || current.password.get() != latestPassword:
-		// Woken, the worker probes Redis, and scans only if a scan is due or requested.
-		current.request = request
-		current.password.set(latestPassword)
-		select {
-		case current.wake <- struct{}{}:
-		default:
+	if current != nil && reflect.DeepEqual(current.assignment, wanted) {
+		current.update(request, password)
+		return
+	}
+	w := newWorker(r, key, wanted)
+	w.inbox.setPassword(password)
+	recreated := current != nil && current.uid != wanted.uid
+	r.replace(key, &handle{assignment: wanted, request: request, inbox: w.inbox}, errChanged, func(ctx context.Context) {
+		if recreated {
+			r.metrics.Forget(key)
 		}
+		w.run(ctx)
+	})
+}
+
+// update tells a running worker of a new password or scan request.
+func (h *handle) update(request, password string) {
+	if password != h.inbox.password() {
+		h.inbox.setPassword(password)
+		h.inbox.wakeUp.send()
+	}
+	if request != h.request {
+		h.request = request
+		h.inbox.requestChanged.send()
 	}
 }
 
 // Forget stops the worker of a deleted guard and removes its metrics. It does not wait.
 func (r *Runner) Forget(key client.ObjectKey) {
-	r.lock.Lock()
-	defer r.lock.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.stopped || r.workers[key] == nil {
 		return
 	}
-	last := &handle{}
-	r.replace(key, last, status.ErrGone, func(context.Context) {
+	cleanup := &handle{}
+	r.replace(key, cleanup, status.ErrGone, func(context.Context) {
 		r.metrics.Forget(key)
-		r.lock.Lock()
-		defer r.lock.Unlock()
-		if r.workers[key] == last {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.workers[key] == cleanup {
 			delete(r.workers, key)
 		}
 	})
 }
 
 // replace stops what runs for a guard, and runs work once that has ended, so that one guard never has two scans.
+// The caller holds r.mu.
 func (r *Runner) replace(key client.ObjectKey, next *handle, cause error, work func(context.Context)) {
 	previous := r.workers[key]
 	if previous != nil {
@@ -207,43 +192,12 @@ func (r *Runner) replace(key client.ObjectKey, next *handle, cause error, work f
 	})
 }
 
-// call runs a worker's requests to the API server, in its turn. Their timeout starts only then.
-func (r *Runner) call(ctx context.Context, requests func(context.Context) error) error {
-	r.calls <- struct{}{}
-	defer func() { <-r.calls }()
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+// callAPI runs a worker's requests to the API server once fewer than concurrentAPICalls are under way. Their timeout
+// starts only then.
+func (r *Runner) callAPI(ctx context.Context, requests func(context.Context) error) error {
+	r.apiCalls <- struct{}{}
+	defer func() { <-r.apiCalls }()
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	return requests(ctx)
-}
-
-// mostPlaces is the most that one scan takes of longScans, so that no Cluster takes them all.
-const mostPlaces = 8
-
-// awaitRoom holds a long scan back until there is memory for it, and returns the function that frees that again.
-// Without it, enough sound guards would run out of memory together, and stop each other's scans before any ended.
-func (r *Runner) awaitRoom(ctx context.Context, q queue, masters []keyspace.Server) (func(), error) {
-	var keys int64
-	for _, master := range masters {
-		keys += master.KeysAtLogin
-	}
-	if q != longScans && keys <= fewKeys {
-		return func() {}, nil
-	}
-	places := int64(min(len(masters), mostPlaces))
-	if err := r.longScans.Acquire(ctx, places); err != nil {
-		return nil, context.Cause(ctx)
-	}
-	return func() { r.longScans.Release(places) }, nil
-}
-
-// takeTurn waits for a turn to start a scan, and returns the function that ends it.
-func (r *Runner) takeTurn(ctx context.Context, q queue) (func(), error) {
-	select {
-	case r.turns[q] <- struct{}{}:
-		end := sync.OnceFunc(func() { <-r.turns[q] })
-		time.AfterFunc(turnLength, end)
-		return end, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 }

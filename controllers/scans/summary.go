@@ -2,62 +2,21 @@ package scans
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
-	corev1 "k8s.io/api/core/v1"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
-	"cacheguard.dev/cacheguard/controllers/metrics"
-	"cacheguard.dev/cacheguard/controllers/status"
-	"cacheguard.dev/cacheguard/internal/keyspace"
 	"cacheguard.dev/cacheguard/internal/keyspace/keyname"
 )
 
+// A summary names the first few keys of each outcome, in at most namesLength, so that all fit in an event.
 const (
-	// A summary names the first few keys of each outcome, in at most namesLength, so that all fit in an event.
 	namedKeys   = 5
 	namesLength = 330
-	// loggedFindings is as many as a status lists.
-	loggedFindings = 50
 )
-
-// conclude stores the status, and tells of a scan in the metrics, the log and one event.
-func (w *worker) conclude(ctx context.Context, o *outcome) error {
-	w.runner.metrics.Scanned(w.key, o.scope, o.result(), o.repaired())
-	err := w.save(ctx)
-
-	left := o.unresolved()
-	for _, f := range left[:min(len(left), loggedFindings)] {
-		w.log.Info("Finding", "kind", f.Kind, "key", f.Key, "prefix", f.Prefix, "node", f.Node, "outcome", f.Outcome, "detail", f.Message)
-	}
-	summary := o.summary()
-	w.log.Info(summary, "scope", o.scope, "result", o.result(), "unlinked", o.unlinked, "repaired", o.repaired())
-
-	kind := corev1.EventTypeNormal
-	if o.unlinked > 0 || o.result() == metrics.ResultFailed || o.err == nil && keyspace.Judge(o.Report).Compliance != keyspace.Compliant {
-		kind = corev1.EventTypeWarning
-	}
-	// Events about one resource version are merged, whatever their notes. Each scan's save makes a new one.
-	w.runner.status.Events.Eventf(w.guard, nil, kind, o.eventReason(), "Scan", "%s", status.Shorten(summary))
-	return err
-}
-
-func (o *outcome) eventReason() string {
-	switch {
-	case interrupted(o.err):
-		return "ScanInterrupted"
-	case o.err != nil:
-		return v1alpha1.ReasonScanIncomplete
-	case o.scope == metrics.ScopeEarly:
-		return "EarlyWarning"
-	default:
-		return v1alpha1.ReasonScanComplete
-	}
-}
 
 // summary says what was scanned, what was changed and what was left.
 func (o *outcome) summary() string {
@@ -65,7 +24,7 @@ func (o *outcome) summary() string {
 	switch {
 	case o.err != nil:
 		parts = append(parts, fmt.Sprintf("The scan stopped early: %.200s.", o.err.Error()))
-	case o.scope == metrics.ScopeEarly:
+	case !o.job.isFull():
 		parts = append(parts, fmt.Sprintf("Scanned early, because %s keys grew.", english.WordSeries(o.Narrowed, "and")))
 	default:
 		parts = append(parts, fmt.Sprintf("Scanned %s in %s.", count(o.Keys, "key"), o.Duration))
@@ -73,12 +32,8 @@ func (o *outcome) summary() string {
 	if o.DryRun {
 		parts = append(parts, fmt.Sprintf("Dry run: would unlink %s and repair %s.", count(o.WouldUnlink, "key"), count(o.WouldRepair, "TTL")))
 	}
-	if o.unlinked > 0 {
-		var names []string
-		for _, unlink := range o.unlinks {
-			names = append(names, unlink.Key)
-		}
-		parts = append(parts, fmt.Sprintf("Unlinked %s (%s): %s.", count(o.unlinked, "key"), humanize.IBytes(uint64(o.bytesFreed)), list(names, o.unlinked)))
+	if u := &o.unlinks; u.keys > 0 {
+		parts = append(parts, fmt.Sprintf("Unlinked %s (%s): %s.", count(u.keys, "key"), humanize.IBytes(uint64(u.bytes)), list(u.firstNames, u.keys)))
 	}
 	if o.repaired() > 0 {
 		parts = append(parts, fmt.Sprintf("Repaired %s.", count(o.repaired(), "TTL")))

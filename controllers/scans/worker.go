@@ -3,229 +3,169 @@ package scans
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
-	"cacheguard.dev/cacheguard/controllers/metrics"
 	"cacheguard.dev/cacheguard/internal/keyspace"
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
-const (
-	// probePeriod is how often Redis is checked between scans.
-	probePeriod = 30 * time.Second
-	// outagePeriod is the longest wait while Redis or the API server is away. It leaves time for a scan within
-	// 30 s of their return.
-	outagePeriod = 10 * time.Second
-)
-
-// worker probes and scans for one generation of one guard.
+// worker scans for one generation of one guard.
 type worker struct {
 	assignment
-	runner   *Runner
-	key      client.ObjectKey
-	log      *slog.Logger
-	wake     chan struct{}
-	password password
+	inbox  *inbox
+	runner *Runner
+	key    client.ObjectKey
+	log    *slog.Logger
 
+	// These are set once, by setUp.
+	spec     v1alpha1.CacheGuardSpec
 	settings redisconn.Settings
-	// masters are those that the last probe found.
-	masters []keyspace.Server
-	// due is when the next full scan starts, unless one is requested.
-	due time.Time
-	// advanced says that the early warning has brought the full scan forward, which it may not do twice running.
-	advanced                   bool
-	queue                      queue
-	request                    string
-	stepFailures, scanFailures int
-	warning                    earlyWarning
+	status   *statusStore
+	triggers []trigger
+	sinks    []sink
+	// background counts the goroutines that triggers start.
+	background sync.WaitGroup
 
-	// lock guards the status in guard, which a scan's hooks and its progress reports both edit, and saved.
-	lock  sync.Mutex
-	guard *v1alpha1.CacheGuard
-	saved *v1alpha1.CacheGuardStatus
+	// The rest belongs to the goroutine of run.
+
+	// baseline is the last full scan's result, with what partial scans have found since. It is nil until this worker
+	// has completed a full scan, and from the start of the next until that is complete.
+	baseline *keyspace.Result
+	// queue is where the next scan waits for its turn.
+	queue queue
+	// wakeAt is when to probe Redis and ask the triggers again, unless the worker is woken before.
+	wakeAt time.Time
+	// failures counts the times in a row that the worker could not probe Redis, start a scan or store the status.
+	failures int
 }
 
 func newWorker(runner *Runner, key client.ObjectKey, assigned assignment) *worker {
 	return &worker{
-		assignment: assigned, runner: runner, key: key, wake: make(chan struct{}, 1),
+		assignment: assigned, inbox: newInbox(), runner: runner, key: key,
 		log: runner.log.With("namespace", key.Namespace, "guard", key.Name),
 	}
 }
 
+// run waits for a trigger, scans and publishes, until ctx ends.
 func (w *worker) run(ctx context.Context) {
-	defer w.warning.stop()
-	stale := true
-	var growth *keyspace.Growth
-	for ctx.Err() == nil {
-		var err error
-		if stale {
-			err = w.refresh(ctx)
-			stale = err != nil
-		}
-		if err == nil {
-			err = w.step(ctx, growth)
-		}
-		if ctx.Err() != nil {
+	defer w.background.Wait()
+	guard, err := w.awaitGuard(ctx)
+	if err != nil {
+		return
+	}
+	w.setUp(ctx, guard)
+	for {
+		job, err := w.awaitTrigger(ctx)
+		if err != nil {
 			return
 		}
-		w.resumeWatch(ctx)
-		growth = nil
-		select {
-		case <-ctx.Done():
-		case <-time.After(w.pause(err)):
-		case growth = <-w.warning.growth:
-			w.warning.growth = nil
-			if growth == nil {
-				w.due, w.advanced = time.Time{}, true
-			}
-		case <-w.wake:
-			stale = true
-		}
+		outcome := w.scan(ctx, job)
+		err = w.publish(ctx, outcome)
+		w.planWakeUp(ctx, errors.Join(outcome.obstacle(), err))
 	}
 }
 
-// refresh reads the scan request. The first time, it also takes over the status and the schedule in it, from the
-// API server, because the cache may not have the last worker's last write yet.
-func (w *worker) refresh(ctx context.Context) error {
-	var live *v1alpha1.CacheGuard
-	err := w.runner.call(ctx, func(ctx context.Context) (err error) {
-		live, err = w.runner.status.Read(ctx, w.key, w.uid)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	if live.Generation != w.generation {
-		return errChanged
-	}
-	w.request = scanRequest(live)
-	if w.guard != nil {
-		return nil
-	}
-	live.ManagedFields, live.Annotations = nil, nil
-	w.guard, w.saved, w.due = live, live.Status.DeepCopy(), firstDue(live)
-	if last := live.Status.LastScan; last != nil {
-		w.queue = queueAfter(last.Duration.Std())
-	}
-	w.runner.metrics.Prepare(live)
-	if w.secretsErr == nil {
-		w.settings, w.secretsErr = w.secrets.Settings(live)
-		w.settings.PasswordSource = w.password.get
-	}
-	if w.secretsErr == nil && time.Now().Before(w.due) {
-		w.watch(ctx, nil)
-	}
-	recordStart(live)
-	return nil
-}
-
-// step checks that Redis is there, and runs the scan that is called for, if any.
-func (w *worker) step(ctx context.Context, growth *keyspace.Growth) error {
-	full := !w.guard.Spec.Suspend && (w.requested() || !time.Now().Before(w.due))
-	problem := w.probe(ctx)
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if problem != nil && full {
-		recordMissedScan(w.guard, w.request, problem)
-		w.due = time.Time{}
-		w.runner.metrics.Scanned(w.key, metrics.ScopeFull, metrics.ResultFailed, 0)
-	}
-	err := w.save(ctx)
-	switch {
-	case problem != nil || err != nil:
-		return errors.Join(problem, err)
-	case full:
-		return w.fullScan(ctx)
-	case growth != nil:
-		return w.earlyScan(ctx, growth)
-	}
-	return nil
-}
-
-// probe sets RedisReachable and notes the servers' identity.
-func (w *worker) probe(ctx context.Context) error {
-	var masters []keyspace.Server
-	err := w.secretsErr
-	if err == nil {
-		err = w.withMemory(ctx, func(ctx context.Context, settings redisconn.Settings) (err error) {
-			masters, err = keyspace.Probe(ctx, settings)
+// awaitGuard reads the guard from the API server, since the cache may lack the previous worker's last write. It keeps
+// trying, and fails only when ctx ends.
+func (w *worker) awaitGuard(ctx context.Context) (*v1alpha1.CacheGuard, error) {
+	for failures := 1; ctx.Err() == nil; failures++ {
+		var guard *v1alpha1.CacheGuard
+		err := w.runner.callAPI(ctx, func(ctx context.Context) (err error) {
+			guard, err = w.readGuard(ctx)
 			return err
 		})
+		if err == nil {
+			return guard, nil
+		}
+		wait := outageBackoff(failures)
+		w.warnOfRetry(ctx, err, wait)
+		sleep(ctx, w.runner.clock, wait, nil)
 	}
-	if ctx.Err() == nil {
-		w.masters = masters
-		recordProbe(w.guard, masters, err)
-	}
-	return err
+	return nil, context.Cause(ctx)
 }
 
-// withMemory runs work that talks to Redis within the memory that all guards share. If the work fails because it
-// was stopped, the error is why.
-func (w *worker) withMemory(ctx context.Context, work func(context.Context, redisconn.Settings) error) error {
-	settings := w.settings
-	ctx, settings.Account = w.runner.memory.Open(ctx)
-	defer settings.Account.Close()
-	err := work(ctx, settings)
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
+// readGuard returns the guard as the API server has it, or errChanged if its spec is no longer this worker's.
+func (w *worker) readGuard(ctx context.Context) (*v1alpha1.CacheGuard, error) {
+	guard, err := w.runner.status.Read(ctx, w.key, w.uid)
+	if err == nil && guard.Generation != w.generation {
+		return nil, errChanged
 	}
-	return err
+	return guard, err
 }
 
-func (w *worker) requested() bool {
-	return w.request != "" && w.request != w.guard.Status.LastHandledScanRequest
+// setUp takes over from the guard's previous worker, whose schedule and budget are in the status.
+func (w *worker) setUp(ctx context.Context, guard *v1alpha1.CacheGuard) {
+	w.spec, w.status = guard.Spec, newStatusStore(w.runner, guard)
+	if w.secretsErr == nil {
+		w.settings, w.secretsErr = w.secrets.Settings(guard)
+		w.settings.PasswordSource = w.inbox.password
+	}
+	if last := guard.Status.LastScan; last != nil {
+		w.queue = queueAfter(last.Duration.Std())
+	}
+	w.sinks = newSinks(w, guard)
+	if !guard.Spec.Suspend {
+		w.triggers = newTriggers(ctx, w, guard)
+	}
 }
 
-// pause returns how long to wait after a step that ended with err.
-func (w *worker) pause(err error) time.Duration {
+// awaitTrigger returns the next scan, once it is due, and keeps RedisReachable up to date meanwhile. It fails only
+// when ctx ends.
+func (w *worker) awaitTrigger(ctx context.Context) (*job, error) {
+	clock := w.runner.clock
+	for {
+		sleep(ctx, clock, w.wakeAt.Sub(clock.Now()), w.inbox.wakeUp)
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if job := dueJob(w.triggers, clock.Now()); job != nil {
+			return job, nil
+		}
+		_, err := w.probe(ctx)
+		w.planWakeUp(ctx, errors.Join(err, w.status.save(ctx)))
+	}
+}
+
+// publish tells the triggers how a job ended, and then the sinks, unless it was only postponed.
+func (w *worker) publish(ctx context.Context, o *outcome) error {
+	for _, t := range w.triggers {
+		t.scanEnded(ctx, o)
+	}
+	if o.ending == postponed {
+		return nil
+	}
+	var errs []error
+	for _, s := range w.sinks {
+		errs = append(errs, s.publish(ctx, o))
+	}
+	return errors.Join(errs...)
+}
+
+// planWakeUp sets wakeAt after a probe or a job. After an error the worker backs off, even if a scan is due.
+func (w *worker) planWakeUp(ctx context.Context, err error) {
+	now := w.runner.clock.Now()
 	if err != nil {
-		w.stepFailures++
-		pause := min(backoff(w.stepFailures), outagePeriod)
-		if !interrupted(err) {
-			w.log.Warn("Cannot scan or report just now", "error", err.Error(), "retryIn", pause.String())
+		w.failures++
+		wait := outageBackoff(w.failures)
+		w.warnOfRetry(ctx, err, wait)
+		w.wakeAt = now.Add(wait)
+		return
+	}
+	w.failures, w.wakeAt = 0, now.Add(probePeriod)
+	for _, t := range w.triggers {
+		if job := t.next(); job != nil && job.at.Before(w.wakeAt) {
+			w.wakeAt = job.at
 		}
-		return pause
 	}
-	w.stepFailures = 0
-	if w.guard.Spec.Suspend {
-		return probePeriod
-	}
-	return min(time.Until(w.due), probePeriod)
 }
 
-// edit changes the worker's copy of the status while a scan runs.
-func (w *worker) edit(change func(*v1alpha1.CacheGuardStatus)) {
-	w.lock.Lock()
-	defer w.lock.Unlock()
-	change(&w.guard.Status)
-}
-
-// save writes the worker's part of the status, if it has changed. It writes whole values, never increments, so a
-// write that fails or is repeated loses and doubles nothing. It goes ahead even if the worker is being stopped.
-func (w *worker) save(ctx context.Context) error {
-	w.lock.Lock()
-	defer w.lock.Unlock()
-	if equality.Semantic.DeepEqual(w.saved, &w.guard.Status) {
-		return nil
+func (w *worker) warnOfRetry(ctx context.Context, err error, wait time.Duration) {
+	if ctx.Err() == nil && !isInterruption(err) {
+		w.log.Warn("Cannot scan or report just now", "error", err.Error(), "retryIn", wait.String())
 	}
-	return w.runner.call(context.WithoutCancel(ctx), func(ctx context.Context) error {
-		if err := w.runner.leader.check(ctx); err != nil {
-			return err
-		}
-		own := w.guard.Status.DeepCopy()
-		stored, err := w.runner.status.Edit(ctx, w.key, w.uid, func(live *v1alpha1.CacheGuard) { copyOwned(&live.Status, own.DeepCopy()) })
-		if err != nil {
-			return fmt.Errorf("writing the status: %w", err)
-		}
-		w.saved, w.guard.ResourceVersion = own, stored.ResourceVersion
-		return nil
-	})
 }
