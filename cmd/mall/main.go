@@ -51,27 +51,28 @@ func run(f *flags) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	return onRedis(ctx, settings, func(ctx context.Context, target redisconn.Target) error { return serve(ctx, f, target) })
+	return withRedis(ctx, settings, func(ctx context.Context, target redisconn.Target) error { return serve(ctx, f, target) })
 }
 
-// onRedis runs serve even if Redis is down, as if on a standalone server. If that turns out to be a Cluster,
+// withRedis runs serve even if Redis is down, as if on a standalone server. If that turns out to be a Cluster,
 // which needs another kind of client, it ends serve and runs it again.
-func onRedis(ctx context.Context, settings redisconn.Settings, serve func(context.Context, redisconn.Target) error) error {
+func withRedis(ctx context.Context, settings redisconn.Settings, serve func(context.Context, redisconn.Target) error) error {
 	target, err := redisconn.Discover(ctx, settings)
 	if err == nil {
 		return serve(ctx, target)
 	}
-	guessing, stop := context.WithCancel(ctx)
+	standaloneCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	cluster := make(chan redisconn.Target, 1)
 	go func() {
-		found, _ := redisconn.Await(guessing, settings, func(err error) { slog.Warn("Serving without Redis", "error", err) })
+		found, _ := redisconn.Await(standaloneCtx, settings, func(err error) { slog.Warn("Serving without Redis", "error", err) })
 		if found.Cluster {
 			cluster <- found
 			stop()
 		}
 	}()
-	if err = serve(guessing, redisconn.Target{Settings: settings}); ctx.Err() != nil || len(cluster) == 0 {
+	err = serve(standaloneCtx, redisconn.Target{Settings: settings})
+	if ctx.Err() != nil || len(cluster) == 0 {
 		return err
 	}
 	slog.Info("Redis is a Cluster: starting again")

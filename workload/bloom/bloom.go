@@ -42,12 +42,12 @@ type Filter[K ID] struct {
 	options atomic.Pointer[Options]
 	store   store
 
-	// failedAdds counts calls of Add that failed. audited is one more than its value at the start of the
-	// last audit, if that found every id in the filter, or else 0.
-	failedAdds, audited atomic.Int64
-	// counted is the database's latest count of ids, and recounts is the checks' budget for a newer one.
-	counted  atomic.Int64
-	recounts *rate.Limiter
+	// The filter is trusted while no Add has failed since the start of the last audit that passed. failedAdds
+	// counts the failures, and trustedBelow is the count at that start plus one, or 0 once trust is withdrawn.
+	failedAdds, trustedBelow atomic.Int64
+	// lastCount is the database's latest count of ids, and recounts limits how often a check asks for a newer one.
+	lastCount atomic.Int64
+	recounts  *rate.Limiter
 
 	metrics    *metrics
 	unregister func()
@@ -57,7 +57,7 @@ type Filter[K ID] struct {
 	freeKey    func()
 }
 
-// New returns a Filter on a standalone, Sentinel or Cluster client, and starts its upkeep. It does not
+// New returns a Filter on a standalone, Sentinel or Cluster client, and starts its audits. It does not
 // wait for Redis or the database: verdicts are Unknown until the filter is built.
 func New[K ID](client redis.UniversalClient, config Config[K]) (*Filter[K], error) {
 	config, err := config.complete()
@@ -101,16 +101,16 @@ func (f *Filter[K]) MayContain(ctx context.Context, ids []K) []bool {
 func (f *Filter[K]) check(ctx context.Context, ids []K) []Verdict {
 	verdicts := slices.Repeat([]Verdict{Unknown}, len(ids))
 	if f.trusted() {
-		held, present, err := f.store.check(ctx, hashAll(ids))
+		filterCount, present, err := f.store.check(ctx, hashAll(ids))
 		if err != nil && ctx.Err() == nil {
-			f.audited.Store(0)
+			f.trustedBelow.Store(0)
 		}
-		unset := Unknown
-		if slices.Contains(present, 0) && f.missesNone(ctx, held) {
-			unset = Absent
+		ifUnset := Unknown
+		if slices.Contains(present, 0) {
+			ifUnset = f.verdictIfUnset(ctx, filterCount)
 		}
 		for i, bit := range present {
-			verdicts[i] = [...]Verdict{unset, Maybe}[bit]
+			verdicts[i] = [...]Verdict{ifUnset, Maybe}[bit]
 		}
 	}
 	for _, verdict := range verdicts {
@@ -141,7 +141,7 @@ func (f *Filter[K]) Wait(ctx context.Context) error {
 	return nil
 }
 
-func (f *Filter[K]) trusted() bool { return f.audited.Load() > f.failedAdds.Load() }
+func (f *Filter[K]) trusted() bool { return f.trustedBelow.Load() > f.failedAdds.Load() }
 
 // SetOptions replaces the options. A filter that falls short of them is rebuilt at once. One that is
 // larger than needed shrinks at its next rebuild, so replicas that disagree do not undo each other's work.
@@ -154,11 +154,11 @@ func (f *Filter[K]) SetOptions(options Options) error {
 	return nil
 }
 
-// Close stops the upkeep and removes the metrics. It leaves the client open and the filter in Redis.
+// Close stops the audits and removes the metrics. It leaves the client open and the filter in Redis.
 func (f *Filter[K]) Close() {
 	f.stop()
 	f.background.Wait()
-	f.audited.Store(0)
+	f.trustedBelow.Store(0)
 	f.unregister()
 	f.freeKey()
 }

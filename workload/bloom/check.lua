@@ -1,7 +1,7 @@
 -- Returns the filter's count of ids and then 1 or 0 for each hash in ARGV, or nil if the filter cannot be trusted.
 local h = readFilter()
--- A filter built under another history may have lost additions.
-if not h or h.history ~= history() then
+-- A filter built under another replication id may have lost additions.
+if not h or h.replid ~= replid() then
   return false
 end
 local present = { h.ids }

@@ -42,7 +42,7 @@ type Config[K ID] struct {
 	// Registerer takes the metrics, which are labelled with Key. Default: none.
 	Registerer prometheus.Registerer
 
-	// Logger hears of rebuilds and failed upkeep. Default: slog.Default().
+	// Logger hears of rebuilds and failed audits. Default: slog.Default().
 	Logger *slog.Logger
 }
 

@@ -4,8 +4,8 @@
 -- The filter and the draft are a line of text, padded to HEADER bytes, and then the bits.
 local HEADER = 160
 
--- history names this server's history of writes, which a promotion or a restart changes.
-local function history()
+-- replid returns the server's replication id, which a promotion or a restart changes.
+local function replid()
   local info = redis.pcall('INFO', 'replication')
   return type(info) == 'string' and info:match('master_replid:(%x+)') or 'unknown'
 end
@@ -21,7 +21,7 @@ local function parse(text)
     return nil
   end
   return {
-    history = f[1], build = f[2], bits = tonumber(f[3]), hashes = tonumber(f[4]),
+    replid = f[1], build = f[2], bits = tonumber(f[3]), hashes = tonumber(f[4]),
     capacity = tonumber(f[5]), rate = tonumber(f[6]), ids = tonumber(f[7]), entries = tonumber(f[8]),
   }
 end
@@ -39,7 +39,7 @@ end
 
 local function format(h)
   local text = string.format('bloom1 %s %s %.0f %.0f %.0f %.0f %.0f %.0f',
-    h.history, h.build, h.bits, h.hashes, h.capacity, h.rate, h.ids, h.entries)
+    h.replid, h.build, h.bits, h.hashes, h.capacity, h.rate, h.ids, h.entries)
   return text .. string.rep(' ', HEADER - #text)
 end
 

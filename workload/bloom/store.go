@@ -23,17 +23,17 @@ var (
 	//go:embed *.lua
 	sources embed.FS
 
-	checkScript   = load("check.lua")
-	addScript     = load("add.lua")
-	inspectScript = load("inspect.lua")
-	beginScript   = load("begin.lua")
-	uploadScript  = load("upload.lua")
-	finishScript  = load("finish.lua")
+	checkScript   = loadScript("check.lua")
+	addScript     = loadScript("add.lua")
+	inspectScript = loadScript("inspect.lua")
+	beginScript   = loadScript("begin.lua")
+	uploadScript  = loadScript("upload.lua")
+	finishScript  = loadScript("finish.lua")
 
 	errLeaseLost = errors.New("the rebuild's keys expired or were evicted")
 )
 
-func load(name string) *redis.Script {
+func loadScript(name string) *redis.Script {
 	header, _ := sources.ReadFile("header.lua")
 	body, err := sources.ReadFile(name)
 	if err != nil {
@@ -52,6 +52,7 @@ type store struct {
 // state describes a whole filter that was built on the present master.
 type state struct {
 	Options
+	// ids is how many ids the database should hold. entries also counts those since deleted.
 	ids, entries int64
 	ttl          time.Duration
 }
@@ -93,14 +94,15 @@ func (s store) inspect(ctx context.Context, recount ...any) (*state, error) {
 	return &state{Options{int(n[0]), int(n[1])}, n[2], n[3], time.Duration(n[4]) * time.Millisecond}, nil
 }
 
-// begin reports whether the build got the lease. One for a missing filter does not if that is there by now.
+// begin asks for the lease on a rebuild, and reports whether it was granted. With missing set, it is refused
+// if another replica has built the filter meanwhile.
 func (s store) begin(ctx context.Context, build string, shape shape, missing bool) (bool, error) {
 	return s.run(ctx, buildLease, beginScript, build, buildLease.Milliseconds(),
 		shape.bits, shape.hashes, shape.Capacity, shape.FalsePositivesPerMillion, missing).Bool()
 }
 
 func (s store) renew(ctx context.Context, build string) error {
-	return held(s.run(ctx, buildLease, uploadScript, build, buildLease.Milliseconds()))
+	return checkLease(s.run(ctx, buildLease, uploadScript, build, buildLease.Milliseconds()))
 }
 
 // abandon frees the lease early. If that fails, it expires.
@@ -108,15 +110,16 @@ func (s store) abandon(ctx context.Context, build string) {
 	s.run(context.WithoutCancel(ctx), s.timeout, uploadScript, build, 0)
 }
 
-func (s store) upload(ctx context.Context, build string, offset int, piece []byte) error {
-	return held(s.run(ctx, buildLease, uploadScript, build, buildLease.Milliseconds(), offset, piece))
+func (s store) upload(ctx context.Context, build string, offset int, chunk []byte) error {
+	return checkLease(s.run(ctx, buildLease, uploadScript, build, buildLease.Milliseconds(), offset, chunk))
 }
 
 func (s store) finish(ctx context.Context, build string, ids int64) error {
-	return held(s.run(ctx, buildLease, finishScript, build, ids, lifetime.Milliseconds()))
+	return checkLease(s.run(ctx, buildLease, finishScript, build, ids, lifetime.Milliseconds()))
 }
 
-func held(reply *redis.Cmd) error {
+// checkLease turns a script's reply of 0 into errLeaseLost.
+func checkLease(reply *redis.Cmd) error {
 	ok, err := reply.Bool()
 	if err == nil && !ok {
 		return errLeaseLost

@@ -1,10 +1,10 @@
--- Renews a rebuild's lease and stores a piece of its bitmap, or returns 0 if the rebuild has lost its keys.
--- ARGV: the build's name, the lease's milliseconds (0 gives it up), and optionally an offset and a piece.
+-- Renews a rebuild's lease and stores a chunk of its bitmap, or returns 0 if the rebuild has lost its keys.
+-- ARGV: the build's name, the lease's milliseconds (0 gives it up), and optionally an offset and a chunk.
 if not draft(ARGV[1]) then
   return 0
 end
 if ARGV[3] then
-  -- After an eviction, SETRANGE would put zeros in place of the earlier pieces.
+  -- After an eviction, SETRANGE would put zeros in place of the earlier chunks.
   if redis.call('STRLEN', KEYS[3]) < tonumber(ARGV[3]) then
     return 0
   end

@@ -17,7 +17,7 @@ type client struct {
 	name string
 }
 
-var everybody = client{name: "all"}
+var globalClient = client{name: "all"}
 
 const (
 	// One subscriber usually holds a whole /64, and can send from any address in it.
@@ -26,7 +26,7 @@ const (
 	maxNameBytes = 64
 )
 
-func addressedClient(addr netip.Addr) client {
+func clientByAddress(addr netip.Addr) client {
 	if !addr.IsValid() {
 		return client{name: "unknown"}
 	}
@@ -36,14 +36,14 @@ func addressedClient(addr netip.Addr) client {
 	return client{addr: addr}
 }
 
-func namedClient(name string) client {
+func clientByName(name string) client {
 	if len(name) > maxNameBytes || !keyname.FitsCount(name) {
-		return hashedClient(name)
+		return clientByHash(name)
 	}
 	return client{name: name}
 }
 
-func hashedClient(name string) client {
+func clientByHash(name string) client {
 	sum := sha256.Sum256([]byte(name))
 	return client{name: hex.EncodeToString(sum[:16])}
 }
@@ -62,14 +62,14 @@ func (c client) String() string {
 func (c *config) identify(r *rule, request *http.Request) client {
 	switch r.by {
 	case ByGlobal:
-		return everybody
+		return globalClient
 	case ByHeader:
 		// The value is often a credential, and key names are widely readable.
 		if values := request.Header[r.header]; len(values) > 0 && values[0] != "" {
-			return hashedClient(values[0])
+			return clientByHash(values[0])
 		}
 	}
-	return addressedClient(c.clientIP(request))
+	return clientByAddress(c.clientIP(request))
 }
 
 // ClientIP returns the address that a request came from: the peer's, or if the peer is a trusted proxy, the
@@ -83,8 +83,8 @@ func (c *config) clientIP(request *http.Request) netip.Addr {
 	if !c.trusts(addr) {
 		return addr
 	}
-	// Each proxy appends its peer, so all that lies left of the first untrusted address is the client's
-	// own invention.
+	// Each proxy appends its peer, so all that lies left of the first untrusted address may be
+	// forged by the client.
 	for _, line := range slices.Backward(request.Header["X-Forwarded-For"]) {
 		for line != "" {
 			comma := strings.LastIndexByte(line, ',')
@@ -97,7 +97,8 @@ func (c *config) clientIP(request *http.Request) netip.Addr {
 			if !earlier.IsValid() {
 				return addr
 			}
-			if addr = earlier; !c.trusts(addr) {
+			addr = earlier
+			if !c.trusts(addr) {
 				return addr
 			}
 		}

@@ -1,6 +1,7 @@
 package limit_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -45,6 +46,11 @@ var _ = Describe("Counting", func() {
 	var server *fixture.Redis
 	Context("on one server", func() {
 		BeforeEach(func() { server = startRedis() })
+		// awaitRefunds waits until Redis counts only the permits that were spent.
+		awaitRefunds := func(spent int) {
+			GinkgoHelper()
+			Eventually(func() (int, error) { return server.Client.HGet(context.Background(), "rate:r:ann", "used").Int() }).Should(Equal(spent))
+		}
 
 		DescribeTable("admits a client again once it has waited as told", func(algorithm limit.Algorithm) {
 			r := newReplica(server.Client, limit.Rule{Name: "r", Requests: 2, Per: 300 * time.Millisecond, Algorithm: algorithm})
@@ -64,15 +70,15 @@ var _ = Describe("Counting", func() {
 			a, b := newReplica(server.Client, rule), newReplica(server.Client, rule)
 			allowed := rush(25_000, a, b)
 			Expect(a.metric("redis_calls_total") + b.metric("redis_calls_total")).To(BeNumerically("<", 400))
-			Eventually(func() int { allowed += rush(1000, a, b); return allowed }).Should(BeNumerically(">=", 100_000))
-			Expect(allowed + rush(1000, a, b)).To(Equal(100_000))
+			awaitRefunds(allowed)
+			Expect(allowed + newReplica(server.Client, rule).admits(100_000)).To(Equal(100_000))
 		}, bothAlgorithms())
 
-		It("returns the spare permits of a client that has gone quiet", func(ctx SpecContext) {
+		It("returns the spare permits of a client that has gone quiet", func() {
 			rule := limit.Rule{Name: "r", Requests: 1000, Per: time.Hour}
 			a, b := newReplica(server.Client, rule), newReplica(server.Client, rule)
 			Expect(a.admits(300)).To(Equal(300))
-			Eventually(func() string { return server.Client.HGet(ctx, "rate:r:ann", "used").Val() }).Should(Equal("300"))
+			awaitRefunds(300)
 			Expect(b.admits(800)).To(Equal(700))
 		})
 
@@ -82,11 +88,12 @@ var _ = Describe("Counting", func() {
 			Expect(testing.AllocsPerRun(10_000, func() { r.admits(1) })).To(BeZero())
 		})
 
-		It("unblocks a client whose key is deleted", func(ctx SpecContext) {
+		It("unblocks a client a second after its key is deleted", func(ctx SpecContext) {
 			r := newReplica(server.Client, limit.Rule{Name: "r", Requests: 2, Per: time.Hour})
 			Expect(r.admits(3)).To(Equal(2))
 			Expect(server.Client.Del(ctx, "rate:r:ann").Err()).To(Succeed())
-			Eventually(r.admits).WithArguments(1).Should(Equal(1))
+			time.Sleep(time.Second)
+			Expect(r.admits(1)).To(Equal(1))
 		})
 
 		It("keeps counts when a limit changes, and frees them when its period shrinks", func() {
@@ -104,7 +111,9 @@ var _ = Describe("Counting", func() {
 			Expect(r.admits(9)).To(BeZero())
 			rule.Per = 200 * time.Millisecond
 			update()
-			Eventually(r.admits).WithArguments(1).Should(Equal(1))
+			Expect(r.admits(1)).To(BeZero(), "the first call cuts the old requests down to the new period")
+			time.Sleep(rule.Per + time.Millisecond)
+			Expect(r.admits(1)).To(Equal(1))
 		})
 
 		It("keeps a key small however many replicas come and go", func(ctx SpecContext) {
@@ -177,11 +186,11 @@ var _ = Describe("Counting", func() {
 					replicas = append(replicas, newReplica(server.Client, rule))
 				}
 				allowed := 0
-				Eventually(func() int {
+				for range 10 {
 					allowed += rush(1+random.IntN(1+rule.Requests/20), replicas[random.IntN(len(replicas)):]...)
-					return allowed
-				}).Should(BeNumerically(">=", rule.Requests))
-				Expect(allowed + rush(rule.Requests, replicas...)).To(Equal(rule.Requests))
+				}
+				awaitRefunds(allowed)
+				Expect(allowed + newReplica(server.Client, rule).admits(rule.Requests+1)).To(Equal(rule.Requests))
 			})
 		}
 	})

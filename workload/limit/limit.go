@@ -23,14 +23,14 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// maxAccounts bounds the memory that a flood of distinct clients can take. A client that is dropped keeps
+// maxBuckets bounds the memory that a flood of distinct clients can take. A client that is dropped keeps
 // its count in Redis.
-const maxAccounts = 50_000
+const maxBuckets = 50_000
 
 // Limiter enforces rules. It is safe for concurrent use and needs no closing.
 type Limiter struct {
 	store    *store
-	accounts *otter.Cache[accountKey, *account]
+	buckets  *otter.Cache[bucketKey, *bucket]
 	updating sync.Mutex
 	config   atomic.Pointer[config]
 }
@@ -58,7 +58,7 @@ type rule struct {
 	allowed, refused prometheus.Counter
 }
 
-type accountKey struct {
+type bucketKey struct {
 	quota  *quota
 	client client
 }
@@ -73,8 +73,8 @@ func New(client redis.UniversalClient, options Options) (*Limiter, error) {
 		return nil, fmt.Errorf("limit: %w", err)
 	}
 	l := &Limiter{
-		store:    &store{client: client, metrics: metrics, log: cmp.Or(options.Logger, slog.Default())},
-		accounts: otter.Must(&otter.Options[accountKey, *account]{MaximumSize: maxAccounts}),
+		store:   &store{client: client, metrics: metrics, log: cmp.Or(options.Logger, slog.Default())},
+		buckets: otter.Must(&otter.Options[bucketKey, *bucket]{MaximumSize: maxBuckets}),
 	}
 	l.config.Store(&config{})
 	l.apply(options)
@@ -99,7 +99,7 @@ func (l *Limiter) apply(options Options) {
 	for _, given := range options.Rules {
 		r := l.compile(given)
 		if old := previous.find(r.name); old != nil && *old.quota == *r.quota {
-			r.quota = old.quota // Accounts are found by this pointer.
+			r.quota = old.quota // Buckets are found by this pointer.
 		}
 		if r.by == ByGlobal {
 			global = append(global, r)
@@ -144,11 +144,11 @@ func (l *Limiter) Allow(ruleName, clientName string) (Decision, error) {
 	if r == nil {
 		return Decision{}, fmt.Errorf("limit: no rule is named %q", ruleName)
 	}
-	who := everybody
+	who := globalClient
 	if r.by != ByGlobal {
-		who = namedClient(clientName)
+		who = clientByName(clientName)
 	}
-	decision := l.account(r, who).take().Decision
+	decision := l.bucket(r, who).take().Decision
 	if decision.Allowed {
 		r.allowed.Inc()
 	} else {
@@ -157,11 +157,11 @@ func (l *Limiter) Allow(ruleName, clientName string) (Decision, error) {
 	return decision, nil
 }
 
-func (l *Limiter) account(r *rule, who client) *account {
-	key := accountKey{r.quota, who}
-	if a, ok := l.accounts.GetIfPresent(key); ok {
-		return a
+func (l *Limiter) bucket(r *rule, who client) *bucket {
+	key := bucketKey{r.quota, who}
+	if b, ok := l.buckets.GetIfPresent(key); ok {
+		return b
 	}
-	a, _ := l.accounts.SetIfAbsent(key, newAccount(l.store, r.quota, who.String()))
-	return a
+	b, _ := l.buckets.SetIfAbsent(key, newBucket(l.store, r.quota, who.String()))
+	return b
 }

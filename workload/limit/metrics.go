@@ -7,9 +7,9 @@ import (
 )
 
 type metrics struct {
-	requests               *prometheus.CounterVec
-	goodCalls, failedCalls prometheus.Counter
-	alone                  prometheus.Gauge
+	requests             *prometheus.CounterVec
+	okCalls, failedCalls prometheus.Counter
+	degraded             prometheus.Gauge
 }
 
 func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
@@ -17,8 +17,8 @@ func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
 	calls := set.CounterVec("redis_calls_total", "Calls to Redis for permits, by result: ok or error.", "result")
 	return collectors.Register(registerer, set, &metrics{
 		requests:    set.CounterVec("requests_total", "Requests by rule and result: allowed or refused.", "rule", "result"),
-		goodCalls:   calls.WithLabelValues("ok"),
+		okCalls:     calls.WithLabelValues("ok"),
 		failedCalls: calls.WithLabelValues("error"),
-		alone:       set.Gauge("degraded", "Limiters for which Redis is away, so that their limits hold per replica only."),
+		degraded:    set.Gauge("degraded", "Limiters for which Redis is away, so that their limits hold per replica only."),
 	})
 }

@@ -9,27 +9,27 @@ import (
 	"time"
 )
 
-// charge is one rule's part in a request.
-type charge struct {
-	rule    *rule
-	account *account
-	verdict verdict
+// match is a rule that applies to a request, with the client's bucket under it.
+type match struct {
+	rule   *rule
+	bucket *bucket
+	result result
 }
 
 // Middleware answers 429 to requests that are over a limit, and passes the others to next. Responses on
 // limited paths carry RateLimit and RateLimit-Policy for the rule that has the fewest requests left.
 func (l *Limiter) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		var room [4]charge
-		charges, c := room[:0], l.config.Load()
+		var buffer [4]match
+		matches, c := buffer[:0], l.config.Load()
 		for _, r := range c.rules {
 			if r.covers(request.URL.Path) {
-				charges = append(charges, charge{rule: r, account: l.account(r, c.identify(r, request))})
+				matches = append(matches, match{rule: r, bucket: l.bucket(r, c.identify(r, request))})
 			}
 		}
-		if len(charges) > 0 {
-			r, decision := decideAll(charges)
-			r.describe(w.Header(), decision)
+		if len(matches) > 0 {
+			r, decision := decideAll(matches)
+			r.writeHeaders(w.Header(), decision)
 			if !decision.Allowed {
 				r.refused.Inc()
 				r.writeRefusal(w, decision)
@@ -41,29 +41,30 @@ func (l *Limiter) Middleware(next http.Handler) http.Handler {
 }
 
 // decideAll takes a permit from every rule or from none, and returns the decision that matters most.
-func decideAll(charges []charge) (*rule, Decision) {
-	for _, c := range charges[1:] {
-		if decision, refused := c.account.refusal(); refused {
-			return c.rule, decision
+func decideAll(matches []match) (*rule, Decision) {
+	for _, m := range matches[1:] {
+		if decision, refused := m.bucket.cachedRefusal(); refused {
+			return m.rule, decision
 		}
 	}
-	tightest := &charges[0]
-	for i := range charges {
-		c := &charges[i]
-		if c.verdict = c.account.take(); !c.verdict.Allowed {
-			for _, earlier := range charges[:i] {
-				earlier.account.giveBack(earlier.verdict)
+	tightest := &matches[0]
+	for i := range matches {
+		m := &matches[i]
+		m.result = m.bucket.take()
+		if !m.result.Allowed {
+			for _, earlier := range matches[:i] {
+				earlier.bucket.refund(earlier.result)
 			}
-			return c.rule, c.verdict.Decision
+			return m.rule, m.result.Decision
 		}
-		if c.verdict.Remaining < tightest.verdict.Remaining {
-			tightest = c
+		if m.result.Remaining < tightest.result.Remaining {
+			tightest = m
 		}
 	}
-	for _, c := range charges {
-		c.rule.allowed.Inc()
+	for _, m := range matches {
+		m.rule.allowed.Inc()
 	}
-	return tightest.rule, tightest.verdict.Decision
+	return tightest.rule, tightest.result.Decision
 }
 
 // covers looks at the path both as sent and as cleaned, because routers differ in which they serve.
@@ -80,7 +81,7 @@ func (r *rule) coversExactly(requested string) bool {
 	return false
 }
 
-func (r *rule) describe(header http.Header, decision Decision) {
+func (r *rule) writeHeaders(header http.Header, decision Decision) {
 	text := append(make([]byte, 0, 96), '"')
 	text = append(append(text, r.name...), `";r=`...)
 	text = append(strconv.AppendInt(text, int64(decision.Remaining), 10), ";t="...)

@@ -44,9 +44,9 @@ var origin = time.Now()
 
 func now() instant { return time.Since(origin) }
 
-// tally holds the requests that this replica admitted and that still count, oldest first. It is what
+// localWindow holds the requests that this replica admitted and that still count, oldest first. It is what
 // holds the limit while Redis is away.
-type tally struct {
+type localWindow struct {
 	total  int
 	groups []group
 }
@@ -56,10 +56,10 @@ type group struct {
 	count int
 }
 
-// tallySteps bounds a tally's length. Times are rounded up, so it errs towards refusing.
-const tallySteps = 20
+// localWindowSteps bounds the number of groups. Times are rounded up, so it errs towards refusing.
+const localWindowSteps = 20
 
-func (t *tally) expire(at instant) {
+func (t *localWindow) expire(at instant) {
 	for len(t.groups) > 0 && t.groups[0].until <= at {
 		t.total -= t.groups[0].count
 		t.groups = t.groups[1:]
@@ -67,7 +67,7 @@ func (t *tally) expire(at instant) {
 }
 
 // add counts a request. windowEnd is when Redis said that a fixed window ends, if it did.
-func (t *tally) add(q *quota, at, windowEnd instant) {
+func (t *localWindow) add(q *quota, at, windowEnd instant) {
 	t.expire(at)
 	t.total++
 	if last := len(t.groups) - 1; last >= 0 && (q.fixed || t.groups[last].until >= at+q.per) {
@@ -76,14 +76,14 @@ func (t *tally) add(q *quota, at, windowEnd instant) {
 	}
 	until := at + q.per
 	if !q.fixed {
-		until += q.per / tallySteps
+		until += q.per / localWindowSteps
 	} else if windowEnd > at {
 		until = windowEnd
 	}
 	t.groups = append(t.groups, group{until, 1})
 }
 
-func (t *tally) removeNewest() {
+func (t *localWindow) removeNewest() {
 	if last := len(t.groups) - 1; last >= 0 && t.groups[last].count > 0 {
 		t.groups[last].count--
 		t.total--

@@ -1,16 +1,17 @@
--- Takes permits for one client, and settles the caller's previous batch.
+-- Takes permits for one client, and takes back the unused ones of the caller's previous batch.
 --
 -- KEYS[1] is a hash:
 --   used      the permits that count now
 --   log       records of "<when they stop counting, in ms>:<permits> ", oldest first
 --   <caller>  the receipt of that caller's last call, so that a call which is sent again counts once
 --
+-- ARGV: the caller, the rule, and then the fields of takeRequest in store.go.
 -- Returns the permits granted, the permits left, the ms until more are free, and the ms for which the
 -- granted ones count.
 local caller, fixed = ARGV[1], ARGV[2] == '1'
 local limit, period, lease, step = tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
-local call, heard, unused = tonumber(ARGV[7]), tonumber(ARGV[8]), tonumber(ARGV[9])
-local need, want, owed, owedFor = tonumber(ARGV[10]), tonumber(ARGV[11]), tonumber(ARGV[12]), tonumber(ARGV[13])
+local call, acked, unused = tonumber(ARGV[7]), tonumber(ARGV[8]), tonumber(ARGV[9])
+local need, want, unreported, unreportedTTL = tonumber(ARGV[10]), tonumber(ARGV[11]), tonumber(ARGV[12]), tonumber(ARGV[13])
 local WIDTH, MAX_FIELDS = 25, 500
 
 local time = redis.call('TIME')
@@ -63,42 +64,42 @@ end
 log = log:sub(first)
 
 -- A permit may be used until its lease ends, so in a sliding window it counts for that much longer.
-local horizon = fixed and now + period or math.ceil((now + 1 + lease + period) / step) * step
+local latestDue = fixed and now + period or math.ceil((now + 1 + lease + period) / step) * step
 
--- Records lie beyond the horizon once the period has been shortened, or the clock set back.
+-- Records lie beyond latestDue once the period has been shortened, or the clock set back.
 local late = 0
-while log ~= '' and newest() > horizon do
+while log ~= '' and newest() > latestDue do
   local _, count = newest()
   log, used, late = log:sub(1, -WIDTH - 1), used - count, late + count
 end
-if late > 0 then add(horizon, late) end
+if late > 0 then add(latestDue, late) end
 
-local charge = owed
+local charge = unreported
 if stored[3] then
   local last, granted, due, charged = stored[3]:match('(%d+) (%d+) (%d+) (%d+)')
   last, granted, due = tonumber(last), tonumber(granted), tonumber(due)
   if last == call then return reply(granted, due) end
   if last > call then return reply(0, now) end
-  if last == heard then
+  if last == acked then
     refund(due, math.min(unused, granted))
-  elseif last > heard then
+  elseif last > acked then
     -- The caller never got that reply, so it used none of those permits.
     refund(due, granted)
-    charge = owed - tonumber(charged)
+    charge = unreported - tonumber(charged)
   end
 end
 
 -- The caller admitted these requests while it could not reach Redis.
-if charge > 0 then add(math.min(math.ceil((now + owedFor) / step) * step, horizon), charge) end
+if charge > 0 then add(math.min(math.ceil((now + unreportedTTL) / step) * step, latestDue), charge) end
 
 -- Batches shrink as the limit nears, so that the last permits go to requests that are waiting for them.
 local free = math.max(limit - used, 0)
 local granted = math.min(free, math.max(need, math.min(want, math.floor(free / 4))))
-local due = granted > 0 and add(horizon, granted) or now
+local due = granted > 0 and add(latestDue, granted) or now
 
 if log ~= '' then
   if not stored[3] and redis.call('HLEN', KEYS[1]) >= MAX_FIELDS then redis.call('DEL', KEYS[1]) end
-  redis.call('HSET', KEYS[1], 'used', used, 'log', log, caller, string.format('%.0f %.0f %.0f %.0f', call, granted, due, owed))
+  redis.call('HSET', KEYS[1], 'used', used, 'log', log, caller, string.format('%.0f %.0f %.0f %.0f', call, granted, due, unreported))
   redis.call('PEXPIREAT', KEYS[1], (newest()))
 end
 return reply(granted, due)

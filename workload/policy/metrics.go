@@ -2,7 +2,8 @@ package policy
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"cacheguard.dev/cacheguard/workload/internal/collectors"
 )
 
 type metrics struct {
@@ -11,19 +12,13 @@ type metrics struct {
 	refused prometheus.Gauge
 }
 
-func newMetrics(registerer prometheus.Registerer) *metrics {
-	factory := promauto.With(registerer)
-	return &metrics{
-		reloads: factory.NewCounterVec(prometheus.CounterOpts{
-			Name: "cacheguard_policy_reloads_total", Help: "Changes to the policy file, by result: accepted or refused.",
-		}, []string{"result"}),
-		info: factory.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "cacheguard_policy_info", Help: "Always 1, with the hash of the policy in force.",
-		}, []string{"hash"}),
-		refused: factory.NewGauge(prometheus.GaugeOpts{
-			Name: "cacheguard_policy_refused", Help: "1 while the policy file is invalid and an older policy is in force.",
-		}),
-	}
+func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
+	set := &collectors.Set{Subsystem: "policy"}
+	return collectors.Register(registerer, set, &metrics{
+		reloads: set.CounterVec("reloads_total", "Changes to the policy file, by result: accepted or refused.", "result"),
+		info:    set.GaugeVec("info", "Always 1, with the hash of the policy in force.", "hash"),
+		refused: set.Gauge("refused", "1 while the policy file is invalid and an older policy is in force."),
+	})
 }
 
 func (m *metrics) show(hash string, refused bool) {

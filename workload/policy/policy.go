@@ -58,8 +58,8 @@ func fromSpec(given v1alpha1.CacheGuardSpec) (*Policy, error) {
 	return p, nil
 }
 
-// governing returns the longest of the manifest's prefixes that keyPrefix starts with.
-func (p *Policy) governing(keyPrefix string) v1alpha1.Prefix {
+// longestPrefix returns the longest of the manifest's prefixes that keyPrefix starts with.
+func (p *Policy) longestPrefix(keyPrefix string) v1alpha1.Prefix {
 	var longest v1alpha1.Prefix
 	for _, prefix := range p.Spec.Prefixes {
 		if strings.HasPrefix(keyPrefix, prefix.Prefix) && len(prefix.Prefix) >= len(longest.Prefix) {
@@ -73,7 +73,7 @@ func (p *Policy) governing(keyPrefix string) v1alpha1.Prefix {
 // manifest alone decides them. What it leaves out is zero, which is the cache's default.
 func (p *Policy) Cache(keyPrefix string) cache.Options {
 	var options cache.Options
-	prefix := p.governing(keyPrefix)
+	prefix := p.longestPrefix(keyPrefix)
 	if ttl := prefix.TTL; ttl != nil {
 		options.TTL, options.Jitter = ttl.Base.Std(), cmp.Or(ttl.Spread(), cache.Off)
 	}
@@ -85,7 +85,7 @@ func (p *Policy) Cache(keyPrefix string) cache.Options {
 
 // Bloom returns the options for the filter in front of the cache whose keys start with keyPrefix.
 func (p *Policy) Bloom(keyPrefix string) bloom.Options {
-	c := p.governing(keyPrefix).Cache
+	c := p.longestPrefix(keyPrefix).Cache
 	if c == nil {
 		return bloom.Options{}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"cacheguard.dev/cacheguard/api/manifest"
+	"cacheguard.dev/cacheguard/workload/internal/option"
 )
 
 // Options configure a Watcher. The zero value is ready to use.
@@ -45,8 +46,8 @@ type Watcher struct {
 	metrics *metrics
 	state   atomic.Pointer[state]
 
-	applying sync.Mutex
-	appliers []func(*Policy) error
+	applying  sync.Mutex
+	callbacks []func(*Policy) error
 }
 
 type state struct {
@@ -57,11 +58,11 @@ type state struct {
 // Watch reads the manifest at path and follows it until ctx ends. It fails if the file is missing or invalid,
 // since there is no good policy to keep yet. The empty path gives Default.
 func Watch(ctx context.Context, path string, options Options) (*Watcher, error) {
-	if options.Interval < 0 {
-		return nil, fmt.Errorf("policy: Interval is %s: it cannot be negative", options.Interval)
+	if err := option.AtLeast("Interval", options.Interval, 0); err != nil {
+		return nil, fmt.Errorf("policy: %w", err)
 	}
 	w := &Watcher{path: path, log: cmp.Or(options.Logger, slog.Default())}
-	var first reading
+	var first snapshot
 	load := Default
 	if path != "" {
 		first = read(path)
@@ -71,7 +72,10 @@ func Watch(ctx context.Context, path string, options Options) (*Watcher, error) 
 	if err != nil {
 		return nil, fmt.Errorf("reading the policy %s: %w", path, err)
 	}
-	w.metrics = newMetrics(options.Registerer)
+	w.metrics, err = newMetrics(options.Registerer)
+	if err != nil {
+		return nil, fmt.Errorf("policy: %w", err)
+	}
 	w.set(policy, "")
 	if path != "" {
 		go w.follow(ctx, cmp.Or(options.Interval, 250*time.Millisecond), first)
@@ -104,13 +108,13 @@ func (w *Watcher) OnChange(apply func(*Policy) error) error {
 	if err := apply(w.Current()); err != nil {
 		return err
 	}
-	w.appliers = append(w.appliers, apply)
+	w.callbacks = append(w.callbacks, apply)
 	return nil
 }
 
 // follow polls by path and compares contents. Unlike change notifications, that sees a swapped symlink, a
 // rename and a write in place alike, on any file system.
-func (w *Watcher) follow(ctx context.Context, interval time.Duration, handled reading) {
+func (w *Watcher) follow(ctx context.Context, interval time.Duration, handled snapshot) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for previous := handled; ; {
@@ -130,7 +134,7 @@ func (w *Watcher) follow(ctx context.Context, interval time.Duration, handled re
 	}
 }
 
-func (w *Watcher) reload(r reading) {
+func (w *Watcher) reload(r snapshot) {
 	w.applying.Lock()
 	defer w.applying.Unlock()
 	old := w.Current()
@@ -150,9 +154,9 @@ func (w *Watcher) reload(r reading) {
 }
 
 func (w *Watcher) apply(policy, old *Policy) error {
-	for i, apply := range w.appliers {
+	for i, apply := range w.callbacks {
 		if err := apply(policy); err != nil {
-			for _, undo := range w.appliers[:i+1] {
+			for _, undo := range w.callbacks[:i+1] {
 				err = errors.Join(err, undo(old))
 			}
 			return err
@@ -166,23 +170,23 @@ func (w *Watcher) set(policy *Policy, refusal string) {
 	w.state.Store(&state{policy, refusal})
 }
 
-// reading is what one look at the file found.
-type reading struct{ text, failure string }
+// snapshot is the file's text at one moment, or why it could not be read.
+type snapshot struct{ text, failure string }
 
-func read(path string) reading {
+func read(path string) snapshot {
 	file, err := os.Open(path)
 	if err != nil {
-		return reading{failure: err.Error()}
+		return snapshot{failure: err.Error()}
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, manifest.MaxBytes+1))
 	if err != nil {
-		return reading{failure: err.Error()}
+		return snapshot{failure: err.Error()}
 	}
-	return reading{text: string(text)}
+	return snapshot{text: string(text)}
 }
 
-func (r reading) parse() (*Policy, error) {
+func (r snapshot) parse() (*Policy, error) {
 	if r.failure != "" {
 		return nil, errors.New(r.failure)
 	}

@@ -14,10 +14,12 @@ var (
 	delaySource string
 	//go:embed schedule.lua
 	scheduleSource string
+	//go:embed cancel.lua
+	cancelSource string
 
 	delayExchange  = redis.NewScript(prelude + delaySource + exchangeSource)
 	scheduleScript = redis.NewScript(prelude + scheduleSource)
-	cancelScript   = redis.NewScript(prelude + delaySource + "discard(ARGV[1]) return 0")
+	cancelScript   = redis.NewScript(prelude + delaySource + cancelSource)
 )
 
 // Delay is a queue of jobs that wait for their time, on Redis's clock. A job is only an ID: its handler looks

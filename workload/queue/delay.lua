@@ -9,7 +9,7 @@ local function discard(id)
   redis.call('ZREM', KEYS[2], id)
 end
 
-local function settle(id, handle, attempt, retryIn)
+local function finish(id, handle, attempt, retryIn)
   -- By now the job may be another consumer's, or cancelled and scheduled anew.
   if tonumber(redis.call('ZSCORE', KEYS[1], id)) ~= tonumber(handle) then return end
   if tonumber(redis.call('ZSCORE', KEYS[2], id)) ~= attempt then return end

@@ -1,6 +1,6 @@
 
 -- Records the outcomes of a consumer's finished jobs and leases it new ones. Follows the functions of one
--- kind of queue: settle, claim, discard, bodyOf and length.
+-- kind of queue: finish, claim, discard, bodyOf and length.
 --
 -- KEYS: the jobs, the kind's index, the dead letters, this consumer's receipt.
 -- ARGV: five settings, then for each finished job its id, handle, attempt and ms until a retry (-1: done).
@@ -26,9 +26,9 @@ if receipt then
   end
 end
 
-for i = 6, #ARGV, 4 do settle(ARGV[i], ARGV[i + 1], tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3]), lease) end
+for i = 6, #ARGV, 4 do finish(ARGV[i], ARGV[i + 1], tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3]), lease) end
 
-local reply, buried = {'', ''}, 0
+local reply, dead = {'', ''}, 0
 if want > 0 then
   for _, job in ipairs(claim(want, lease)) do
     if job.attempt > maxAttempts then
@@ -37,19 +37,19 @@ if want > 0 then
       discard(job.id, job.handle)
       -- Neither index may keep a dead letter from being added again.
       redis.call('ZREM', KEYS[2], job.id)
-      buried = buried + 1
+      dead = dead + 1
     else
       append(reply, job.id, job.body, tostring(job.attempt), job.handle)
     end
   end
 end
-reply[1], reply[2] = tostring(length()), tostring(buried)
+reply[1], reply[2] = tostring(length()), tostring(dead)
 
 if #reply > 2 then
   keepJobs(lease + retention)
   keepIndex(redis.call('PTTL', KEYS[1]))
-  local bodiless = {unpack(reply)}
-  for i = 4, #reply, 4 do bodiless[i] = '' end
-  redis.call('SET', KEYS[4], cmsgpack.pack(call, bodiless), 'PX', lease)
+  local withoutBodies = {unpack(reply)}
+  for i = 4, #reply, 4 do withoutBodies[i] = '' end
+  redis.call('SET', KEYS[4], cmsgpack.pack(call, withoutBodies), 'PX', lease)
 end
 return reply

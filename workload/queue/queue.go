@@ -98,17 +98,17 @@ type core struct {
 	options Options
 	// key holds the jobs. The queue's other keys start with it, and so share its Cluster slot.
 	key string
-	// index is the kind's own second key.
-	index    string
-	exchange *redis.Script
-	metrics  *metrics
-	log      *slog.Logger
-	added    chan struct{}
+	// index is the second key: a Delay's counts of deliveries, or a Stream's recent IDs.
+	index          string
+	exchangeScript *redis.Script
+	metrics        *metrics
+	log            *slog.Logger
+	added          chan struct{}
 }
 
 var queueName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:-]{0,62}$`)
 
-func newCore(client redis.UniversalClient, kind, name, index string, exchange *redis.Script, o Options) (*core, error) {
+func newCore(client redis.UniversalClient, kind, name, index string, exchangeScript *redis.Script, o Options) (*core, error) {
 	if !queueName.MatchString(name) {
 		return nil, fmt.Errorf("queue: the name is %.80q: it must be 1 to 63 letters, digits, '_', '.', ':' and '-'", name)
 	}
@@ -122,7 +122,7 @@ func newCore(client redis.UniversalClient, kind, name, index string, exchange *r
 	}
 	key := keyname.Queue(kind, name)
 	return &core{
-		client: client, options: o, key: key, index: key + ":" + index, exchange: exchange,
+		client: client, options: o, key: key, index: key + ":" + index, exchangeScript: exchangeScript,
 		metrics: metrics,
 		log:     cmp.Or(o.Logger, slog.Default()).With("queue", key),
 		added:   make(chan struct{}, 1),

@@ -18,7 +18,7 @@ const exchangeTimeout = 3 * time.Second
 // delivery is a job under lease.
 type delivery struct {
 	Job
-	// handle is how the kind's script recognises this delivery.
+	// handle identifies this delivery to Redis: the end of a Delay's lease, or the id of a Stream's entry.
 	handle string
 	failed bool
 }
@@ -26,48 +26,49 @@ type delivery struct {
 // consumer is the state of one Run.
 type consumer struct {
 	*core
+	// receiptKey remembers the reply to the last of the calls, so that a retry gets the same jobs.
 	receiptKey string
 	calls      int
 	// finished holds the deliveries whose outcome Redis has yet to hear.
 	finished []delivery
-	away     bool
+	failing  bool
 }
 
 // Run gives due jobs to handle until ctx ends, then waits for the handlers under way and reports their
 // outcomes. It outlasts Redis outages. Call it in every replica that should share the work.
 func (c *core) Run(ctx context.Context, handle Handler) {
 	r := &consumer{core: c, receiptKey: c.key + ":receipt:" + rand.Text()}
-	outcomes, running := make(chan delivery, c.options.Workers), 0
+	results, running := make(chan delivery, c.options.Workers), 0
 	collect := func(d delivery) { r.finished, running = append(r.finished, d), running-1 }
 	for ctx.Err() == nil {
 		deadline := time.Now().Add(c.options.Lease)
-		for _, d := range r.trade(ctx, c.options.Workers-running) {
+		for _, d := range r.exchange(ctx, c.options.Workers-running) {
 			running++
-			go func() { outcomes <- c.deliver(ctx, deadline, handle, d) }()
+			go func() { results <- c.deliver(ctx, deadline, handle, d) }()
 		}
 		select {
-		case d := <-outcomes:
+		case d := <-results:
 			collect(d)
 		case <-c.added:
 		case <-time.After(c.options.Poll):
 		case <-ctx.Done():
 		}
-		for len(outcomes) > 0 {
-			collect(<-outcomes)
+		for len(results) > 0 {
+			collect(<-results)
 		}
 	}
 	for running > 0 {
-		collect(<-outcomes)
+		collect(<-results)
 	}
 	if len(r.finished) > 0 {
-		r.trade(ctx, 0)
+		r.exchange(ctx, 0)
 	}
 }
 
 func (c *core) deliver(ctx context.Context, deadline time.Time, handle Handler, d delivery) delivery {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	if err := handle.safely(ctx, d.Job); err != nil {
+	if err := handle.callRecovering(ctx, d.Job); err != nil {
 		d.failed = true
 		c.metrics.failed.Inc()
 		c.log.Warn("A job failed", "id", d.ID, "attempt", d.Attempt, "error", err)
@@ -77,8 +78,8 @@ func (c *core) deliver(ctx context.Context, deadline time.Time, handle Handler, 
 	return d
 }
 
-// safely keeps one bad job from ending every replica in turn.
-func (h Handler) safely(ctx context.Context, job Job) (err error) {
+// callRecovering turns a panic into an error, so that one bad job cannot crash every replica in turn.
+func (h Handler) callRecovering(ctx context.Context, job Job) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -87,8 +88,8 @@ func (h Handler) safely(ctx context.Context, job Job) (err error) {
 	return h(ctx, job)
 }
 
-// trade reports the finished deliveries and claims up to want more, in one round trip.
-func (r *consumer) trade(ctx context.Context, want int) []delivery {
+// exchange reports the finished deliveries and claims up to want more, in one round trip.
+func (r *consumer) exchange(ctx context.Context, want int) []delivery {
 	o := r.options
 	r.calls++
 	args := []any{r.calls, want, o.Lease.Milliseconds(), o.MaxAttempts, o.Retention.Milliseconds()}
@@ -101,21 +102,21 @@ func (r *consumer) trade(ctx context.Context, want int) []delivery {
 	}
 	// Jobs claimed by a call that was abandoned would wait out their lease, so ctx does not cut it short.
 	reply, err := bounded.Call(context.WithoutCancel(ctx), exchangeTimeout, func(ctx context.Context) ([]string, error) {
-		return r.exchange.Run(ctx, r.client, []string{r.key, r.index, r.deadKey(), r.receiptKey}, args...).StringSlice()
+		return r.exchangeScript.Run(ctx, r.client, []string{r.key, r.index, r.deadKey(), r.receiptKey}, args...).StringSlice()
 	})
 	if err != nil {
 		r.metrics.errors.Inc()
-		if !r.away {
+		if !r.failing {
 			r.log.Warn("The queue waits for Redis", "error", err)
 		}
-		r.away = true
+		r.failing = true
 		return nil
 	}
-	r.finished, r.away = nil, false
+	r.finished, r.failing = nil, false
 	r.metrics.length.Set(float64(number(reply[0])))
-	if buried := number(reply[1]); buried > 0 {
-		r.metrics.dead.Add(float64(buried))
-		r.log.Error("Jobs ran out of attempts", "jobs", buried, "deadLetters", r.deadKey())
+	if dead := number(reply[1]); dead > 0 {
+		r.metrics.dead.Add(float64(dead))
+		r.log.Error("Jobs ran out of attempts", "jobs", dead, "deadLetters", r.deadKey())
 	}
 	var claimed []delivery
 	for fields := range slices.Chunk(reply[2:], 4) {

@@ -25,7 +25,7 @@ local function discard(_, handle)
   redis.call('XDEL', KEYS[1], handle)
 end
 
-local function settle(id, handle, attempt, retryIn, lease)
+local function finish(id, handle, attempt, retryIn, lease)
   if retryIn < 0 then return discard(id, handle) end
   local pending = redis.pcall('XPENDING', KEYS[1], GROUP, handle, handle, 1)[1]
   if pending and pending[4] == attempt then

@@ -75,6 +75,11 @@ func (s *Set) Gauge(name, help string) prometheus.Gauge {
 	return add(s, prometheus.NewGauge(prometheus.GaugeOpts(s.opts(name, help))))
 }
 
+// GaugeVec adds gauges with the given labels.
+func (s *Set) GaugeVec(name, help string, labels ...string) *prometheus.GaugeVec {
+	return add(s, prometheus.NewGaugeVec(prometheus.GaugeOpts(s.opts(name, help)), labels))
+}
+
 // GaugeFunc adds a gauge that is read at each scrape. For objects that count together, it shows the sum.
 func (s *Set) GaugeFunc(name, help string, read func() float64) {
 	s.addReader(name, help, read, func(values []float64) (sum float64) {

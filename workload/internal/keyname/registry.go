@@ -10,30 +10,31 @@ import (
 // Registry knows the open caches and Bloom filters of each client, and refuses one that could use another's key.
 type Registry struct {
 	mu   sync.Mutex
-	open map[*user]struct{}
+	open map[*entry]struct{}
 }
 
 // Open is this process's Registry.
-var Open = Registry{open: map[*user]struct{}{}}
+var Open = Registry{open: map[*entry]struct{}{}}
 
-// user is a cache, whose name is its prefix, or a filter, whose name is its key and which has no uses.
-type user struct {
+// entry is a cache or a filter. For a cache, name is the prefix and uses reports whether a key can be one of its
+// own. For a filter, name is the key and uses is nil.
+type entry struct {
 	client redis.UniversalClient
 	name   string
 	uses   func(key string) bool
 }
 
-// AddCache notes a cache, and the keys that it can use, until remove is called.
+// AddCache records a cache, and the keys that it can use, until remove is called.
 func (r *Registry) AddCache(client redis.UniversalClient, prefix string, uses func(key string) bool) (remove func(), err error) {
-	return r.add(&user{client, prefix, uses})
+	return r.add(&entry{client, prefix, uses})
 }
 
-// AddFilter notes a Bloom filter until remove is called.
+// AddFilter records a Bloom filter until remove is called.
 func (r *Registry) AddFilter(client redis.UniversalClient, key string) (remove func(), err error) {
-	return r.add(&user{client: client, name: key})
+	return r.add(&entry{client: client, name: key})
 }
 
-func (r *Registry) add(added *user) (func(), error) {
+func (r *Registry) add(added *entry) (func(), error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for other := range r.open {

@@ -15,7 +15,8 @@ type conn struct {
 
 	// waitingSince is when the server began to wait for the client, or 0 while it serves a request.
 	waitingSince atomic.Int64
-	// received is the charge for what was read since the last request was whole, and charged says that the listener knows of it.
+	// received estimates the memory taken by the part of a request that has been read. charged says whether the
+	// listener counts it against Limits.UnfinishedBytes.
 	received atomic.Int64
 	charged  atomic.Bool
 }
@@ -23,7 +24,7 @@ type conn struct {
 func (c *conn) Read(p []byte) (int, error) {
 	if received := c.received.Load(); received > 0 && c.waitingSince.Load() != 0 && !c.hasInput() {
 		c.charged.Store(true)
-		c.listener.charge(c, max(received, leastCharge))
+		c.listener.charge(c, max(received, minCharge))
 	}
 	n, err := c.Conn.Read(p)
 	c.received.Add(int64(n + lineCharge*bytes.Count(p[:n], []byte{'\n'})))

@@ -20,12 +20,12 @@ type Limits struct {
 }
 
 const (
-	// leastCharge stands for a connection's buffers.
-	leastCharge = 4 << 10
-	// lineCharge stands for the memory that a header takes besides its text.
+	// minCharge estimates the memory of a connection's buffers.
+	minCharge = 4 << 10
+	// lineCharge estimates the memory that a header takes besides its text.
 	lineCharge = 100
-	// patience is how long a client has to send a request before its connection can make room for another.
-	patience = 250 * time.Millisecond
+	// gracePeriod is how long a client has to send a request before its connection can make room for another.
+	gracePeriod = 250 * time.Millisecond
 )
 
 var origin = time.Now()
@@ -51,10 +51,12 @@ func (l *listener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	c := &conn{Conn: accepted, listener: l}
-	for !l.admit(c) {
-		time.Sleep(patience / 25)
+	for {
+		if admitted := l.admit(c); admitted {
+			return c, nil
+		}
+		time.Sleep(gracePeriod / 25)
 	}
-	return c, nil
 }
 
 func (l *listener) Close() error {
@@ -64,7 +66,7 @@ func (l *listener) Close() error {
 	return l.Listener.Close()
 }
 
-// admit notes a new connection, unless there is no room and none can be made.
+// admit adds a new connection, unless there is no room and none can be made.
 func (l *listener) admit(c *conn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -80,9 +82,9 @@ func (l *listener) admit(c *conn) bool {
 	return true
 }
 
-// slowest returns the connection that has kept the server waiting longest, if that is longer than patience.
+// slowest returns the connection that has kept the server waiting longest, if that is longer than gracePeriod.
 func (l *listener) slowest() (slowest *conn) {
-	earliest := clock() - int64(patience)
+	earliest := clock() - int64(gracePeriod)
 	for c := range l.charges {
 		if since := c.waitingSince.Load(); since != 0 && since < earliest {
 			slowest, earliest = c, since

@@ -52,7 +52,7 @@ type Desk struct {
 	serving sync.WaitGroup
 
 	mu      sync.Mutex
-	lines   map[int64][]*buyer // A product has an entry exactly while a goroutine serves it.
+	queues  map[int64][]*buyer // A product has an entry exactly while a goroutine serves it.
 	waiting int
 }
 
@@ -65,7 +65,7 @@ type Request struct {
 	IdempotencyKey string
 }
 
-// buyer is a request that waits in a product's line.
+// buyer is a request that waits in a product's queue.
 type buyer struct {
 	ctx   context.Context
 	since time.Time
@@ -75,7 +75,7 @@ type buyer struct {
 }
 
 // NewDesk returns a desk. It does not contact Redis or the database.
-func NewDesk(options Options) *Desk { return &Desk{options: options, lines: map[int64][]*buyer{}} }
+func NewDesk(options Options) *Desk { return &Desk{options: options, queues: map[int64][]*buyer{}} }
 
 // Place returns the order once it is durable. After an error other than ErrSoldOut, ErrKeyReused and
 // store.ErrNotFound the order may exist or not: a retry with the same idempotency key settles it.
@@ -89,7 +89,7 @@ func (d *Desk) Place(ctx context.Context, request Request) (store.Order, error) 
 		sum := sha256.Sum256([]byte(request.Owner + "\x00" + request.IdempotencyKey))
 		b.order.Key = hex.EncodeToString(sum[:16])
 	}
-	if !d.join(b) {
+	if !d.enqueue(b) {
 		return store.Order{}, store.ErrBusy
 	}
 	<-b.done
@@ -99,35 +99,36 @@ func (d *Desk) Place(ctx context.Context, request Request) (store.Order, error) 
 // Wait returns once the work that follows each answered order is done. Call it after the last Place.
 func (d *Desk) Wait() { d.serving.Wait() }
 
-func (d *Desk) join(b *buyer) bool {
+func (d *Desk) enqueue(b *buyer) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.waiting >= maxWaiting {
 		return false
 	}
 	productID := b.order.ProductID
-	line, served := d.lines[productID]
-	d.lines[productID] = append(line, b)
+	queue, running := d.queues[productID]
+	d.queues[productID] = append(queue, b)
 	d.waiting++
-	if !served {
+	if !running {
 		d.serving.Go(func() { d.serve(productID) })
 	}
 	return true
 }
 
-// serve works off a product's line. Whoever arrives during one group's commit forms the next group.
+// serve empties a product's queue. Whoever arrives during one group's commit forms the next group.
 func (d *Desk) serve(productID int64) {
-	for group := d.fill(productID, nil); len(group) > 0; group = d.fill(productID, group) {
+	for group := d.nextGroup(productID, nil); len(group) > 0; group = d.nextGroup(productID, group) {
 		size := len(group)
-		if group = d.serveGroup(context.Background(), productID, group); len(group) == size {
+		group = d.serveGroup(context.Background(), productID, group)
+		if len(group) == size {
 			time.Sleep(5 * time.Millisecond) // All wait for units that another replica holds.
 		}
 	}
 }
 
-// fill tops up a group from the line, less those who have left or waited too long. If nobody remains, it
-// closes the line.
-func (d *Desk) fill(productID int64, carried []*buyer) []*buyer {
+// nextGroup returns the buyers carried over from the last group and then those in the queue, up to maxGroup. It
+// fails those who have left or waited too long. If nobody remains, it removes the queue.
+func (d *Desk) nextGroup(productID int64, carried []*buyer) []*buyer {
 	var group []*buyer
 	admit := func(b *buyer) {
 		switch {
@@ -144,14 +145,14 @@ func (d *Desk) fill(productID int64, carried []*buyer) []*buyer {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	line := d.lines[productID]
-	for ; len(line) > 0 && len(group) < maxGroup; line = line[1:] {
-		admit(line[0])
+	queue := d.queues[productID]
+	for ; len(queue) > 0 && len(group) < maxGroup; queue = queue[1:] {
+		admit(queue[0])
 		d.waiting--
 	}
-	d.lines[productID] = line
+	d.queues[productID] = queue
 	if len(group) == 0 {
-		delete(d.lines, productID)
+		delete(d.queues, productID)
 	}
 	return group
 }
@@ -161,7 +162,7 @@ func (b *buyer) fail(err error) {
 	close(b.done)
 }
 
-// answer gives the buyer the ledger's result, in which the zero Order is a refusal.
+// answer gives the buyer the database's result, in which the zero Order is a refusal.
 func (b *buyer) answer(order store.Order, err error) {
 	switch {
 	case err != nil:

@@ -17,7 +17,7 @@ const (
 )
 
 // Feed puts the unpaid orders whose time is nearly up into the delay queue. Filling it from the database,
-// and only shortly ahead, keeps it small however many orders are unpaid, and mends it after any loss.
+// and only shortly ahead, keeps it small however many orders are unpaid, and restores any job that Redis loses.
 func (d *Desk) Feed(ctx context.Context, unpaid *queue.Delay) error {
 	due, err := d.options.Store.OrdersDue(ctx, time.Now().Add(2*FeedInterval), feedLimit)
 	for i := 0; i < len(due) && err == nil; i++ {

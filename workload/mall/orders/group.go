@@ -15,8 +15,8 @@ func (d *Desk) serveGroup(ctx context.Context, productID int64, group []*buyer) 
 	token := rand.Text()
 	verdicts, err := d.reserve(ctx, productID, token, group)
 	if err != nil {
-		// The ledger can judge alone. A hold that reaches Redis late must not vouch for its answer, so the
-		// token is given up.
+		// The database can decide alone. The token is dropped: if its hold reached Redis late, settling it would
+		// have the gate trust a level that was read before the hold existed.
 		verdicts, token = slices.Repeat([]stock.Verdict{stock.Granted}, len(group)), ""
 	}
 	var granted, refused []*buyer
@@ -43,6 +43,7 @@ func (d *Desk) serveGroup(ctx context.Context, productID int64, group []*buyer) 
 	return contested
 }
 
+// reserve asks the gate for the group's units. If the gate is stale, it first reloads it from the database.
 func (d *Desk) reserve(ctx context.Context, productID int64, token string, group []*buyer) ([]stock.Verdict, error) {
 	ctx, cancel := context.WithTimeout(ctx, d.options.RedisTimeout)
 	defer cancel()
@@ -56,7 +57,8 @@ func (d *Desk) reserve(ctx context.Context, productID int64, token string, group
 	}
 	// The lock only spares the database: versions keep the gate right without it.
 	err = d.options.Locker.Do(ctx, gate.Keys(productID)[0], func(ctx context.Context, _ int64) error {
-		if verdicts, err = gate.Reserve(ctx, productID, token, quantities...); !errors.Is(err, stock.ErrStale) {
+		verdicts, err = gate.Reserve(ctx, productID, token, quantities...)
+		if !errors.Is(err, stock.ErrStale) {
 			return err
 		}
 		level, err := d.options.Store.Stock(ctx, productID)
@@ -71,12 +73,13 @@ func (d *Desk) reserve(ctx context.Context, productID int64, token string, group
 	return verdicts, err
 }
 
+// commit writes the orders, ends their hold at the gate, and answers the buyers.
 func (d *Desk) commit(ctx context.Context, productID int64, token string, group []*buyer) {
 	placed, err := d.place(ctx, productID, ordersOf(group))
 	placed.Level.ProductID = productID
-	settling, cancel := context.WithTimeout(ctx, d.options.RedisTimeout)
+	redisCtx, cancel := context.WithTimeout(ctx, d.options.RedisTimeout)
 	defer cancel()
-	_ = d.options.Gate.Settle(settling, token, placed.Level) // A hold that is not settled ends with its lease.
+	_ = d.options.Gate.Settle(redisCtx, token, placed.Level) // A hold that is not settled ends with its lease.
 	for i, b := range group {
 		if err != nil {
 			b.fail(err)
@@ -84,22 +87,26 @@ func (d *Desk) commit(ctx context.Context, productID int64, token string, group 
 			b.answer(placed.Orders[i], nil)
 		}
 	}
-	if paid := slices.DeleteFunc(placed.Written, func(o store.Order) bool { return o.State != store.Paid }); len(paid) > 0 {
-		d.sold(ctx, paid...)
+	paid := slices.DeleteFunc(placed.Written, func(o store.Order) bool { return o.State != store.Paid })
+	if len(paid) > 0 {
+		d.publishSold(ctx, paid...)
 	}
 }
 
+// place numbers the orders and writes them. If an id is taken, it tries again with ids from a new block.
 func (d *Desk) place(ctx context.Context, productID int64, orders []store.Order) (placed store.Placement, err error) {
 	takeIDs := d.takeIDs
 	for range 3 {
 		var id int64
-		if id, err = takeIDs(ctx, len(orders)); err != nil {
+		id, err = takeIDs(ctx, len(orders))
+		if err != nil {
 			break
 		}
 		for i := range orders {
 			orders[i].ID = id + int64(i)
 		}
-		if placed, err = d.options.Store.Place(ctx, productID, orders); !errors.Is(err, store.ErrTaken) {
+		placed, err = d.options.Store.Place(ctx, productID, orders)
+		if !errors.Is(err, store.ErrTaken) {
 			break
 		}
 		takeIDs = d.takeNewBlock // A failover can set the counter back.

@@ -19,13 +19,13 @@ const (
 //go:embed ids.lua
 var idsSource string
 
-var ids = redis.NewScript(idsSource)
+var takeIDsScript = redis.NewScript(idsSource)
 
 // takeIDs returns the first of count consecutive ids.
 func (d *Desk) takeIDs(ctx context.Context, count int) (int64, error) {
-	counting, cancel := context.WithTimeout(ctx, d.options.RedisTimeout)
+	redisCtx, cancel := context.WithTimeout(ctx, d.options.RedisTimeout)
 	defer cancel()
-	switch first, err := ids.Run(counting, d.options.Redis, []string{idKey}, count).Int64(); {
+	switch first, err := takeIDsScript.Run(redisCtx, d.options.Redis, []string{idKey}, count).Int64(); {
 	case err != nil:
 		return d.options.Store.ReserveOrderIDs(ctx, count)
 	case first == 0:

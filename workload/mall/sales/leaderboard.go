@@ -18,11 +18,11 @@ const (
 	// MaxRank is how many products the leaderboard holds.
 	MaxRank = 1000
 
-	days       = 7
-	topTTL     = 5 * time.Minute
-	buildLimit = 5 * time.Second
-	// built is the member that marks a board as complete. It ranks first, so products rank from 1.
-	built = "built"
+	days         = 7
+	topTTL       = 5 * time.Minute
+	buildTimeout = 5 * time.Second
+	// completeMarker is the member that marks a board as complete. It ranks first, so products rank from 1.
+	completeMarker = "built"
 )
 
 // ErrUnranked means that a product is not on the leaderboard.
@@ -40,15 +40,15 @@ type Standing struct {
 	Units     int64 `json:"units"`
 }
 
-// period returns the key of today's board, and the first day that it covers.
-func period() (key string, fromDay int64) {
+// currentBoard returns the key of today's board, and the first day that it covers.
+func currentBoard() (key string, fromDay int64) {
 	now := time.Now()
 	return "sales:top:" + now.UTC().Format(time.DateOnly), store.Day(now) - days + 1
 }
 
 // Top returns the limit products that sold the most units.
 func (b *Board) Top(ctx context.Context, limit int64) ([]Standing, error) {
-	key, err := b.completeBoard(ctx)
+	key, err := b.ensureBoard(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (b *Board) Top(ctx context.Context, limit int64) ([]Standing, error) {
 
 // Rank returns one product's place.
 func (b *Board) Rank(ctx context.Context, productID int64) (Standing, error) {
-	key, err := b.completeBoard(ctx)
+	key, err := b.ensureBoard(ctx)
 	if err != nil {
 		return Standing{}, err
 	}
@@ -75,39 +75,39 @@ func (b *Board) Rank(ctx context.Context, productID int64) (Standing, error) {
 	return Standing{Rank: rank.Val(), ProductID: productID, Units: int64(units.Val())}, err
 }
 
-// completeBoard returns the key of today's board, which it builds from the database if need be.
-func (b *Board) completeBoard(ctx context.Context) (string, error) {
-	key, fromDay := period()
-	if err := b.client.ZScore(ctx, key, built).Err(); !errors.Is(err, redis.Nil) {
+// ensureBoard returns the key of today's board, which it builds from the database if need be.
+func (b *Board) ensureBoard(ctx context.Context) (string, error) {
+	key, fromDay := currentBoard()
+	if err := b.client.ZScore(ctx, key, completeMarker).Err(); !errors.Is(err, redis.Nil) {
 		return key, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, buildLimit)
+	ctx, cancel := context.WithTimeout(ctx, buildTimeout)
 	defer cancel()
 	return key, b.locker.Do(ctx, "sales:top", func(ctx context.Context, _ int64) error {
-		if err := b.client.ZScore(ctx, key, built).Err(); !errors.Is(err, redis.Nil) {
+		if err := b.client.ZScore(ctx, key, completeMarker).Err(); !errors.Is(err, redis.Nil) {
 			return err
 		}
 		best, err := b.store.BestSellers(ctx, fromDay, MaxRank)
 		if err != nil {
 			return err
 		}
-		scores := []any{"+inf", built}
+		scores := []any{"+inf", completeMarker}
 		for _, sold := range best {
 			scores = append(scores, sold.Units, sold.ProductID)
 		}
-		return b.raise(ctx, key, scores...)
+		return b.raiseScores(ctx, key, scores...)
 	})
 }
 
 func (b *Board) rescore(ctx context.Context, productID int64) error {
-	key, fromDay := period()
+	key, fromDay := currentBoard()
 	units, err := b.store.UnitsSold(ctx, productID, fromDay)
 	if err != nil || units == 0 {
 		return err
 	}
-	return b.raise(ctx, key, units, productID)
+	return b.raiseScores(ctx, key, units, productID)
 }
 
-func (b *Board) raise(ctx context.Context, key string, scores ...any) error {
+func (b *Board) raiseScores(ctx context.Context, key string, scores ...any) error {
 	return raiseTop.Run(ctx, b.client, []string{key}, append([]any{int(topTTL.Seconds()), MaxRank + 1}, scores...)...).Err()
 }

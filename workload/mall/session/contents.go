@@ -49,7 +49,7 @@ func (s *Sessions) Read(ctx context.Context, id ID) (Contents, error) {
 		return Contents{}, ErrGone
 	}
 	today := store.Day(s.now()) - number(profile.Val()["firstDay"])
-	contents := Contents{Name: profile.Val()["name"], Cart: lines(cart), Favourites: []int64{}, CheckIns: sumUp(days.Val(), max(int(today), 0))}
+	contents := Contents{Name: profile.Val()["name"], Cart: lines(cart), Favourites: []int64{}, CheckIns: countCheckIns(days.Val(), max(int(today), 0))}
 	err := favourites.ScanSlice(&contents.Favourites)
 	slices.Sort(contents.Favourites)
 	return contents, err
@@ -64,7 +64,7 @@ func lines(cart *redis.MapStringStringCmd) []Line {
 	return all
 }
 
-func sumUp(bitmap string, today int) CheckIns {
+func countCheckIns(bitmap string, today int) CheckIns {
 	marked := func(day int) bool { return day >= 0 && day/8 < len(bitmap) && bitmap[day/8]&(0x80>>(day%8)) != 0 }
 	sum := CheckIns{Today: marked(today)}
 	for _, eight := range []byte(bitmap) {

@@ -1,5 +1,5 @@
 // Package stock is the gate in Redis that lets through to the database only as many buyers as there are
-// units. The database is the ledger and has the last word, so the gate may lose its keys at any time.
+// units. The database is the ledger: it makes the final decision, so the gate may lose its keys at any time.
 package stock
 
 import (
@@ -18,7 +18,7 @@ import (
 const (
 	// Lease is how long units stay held for a replica that never settles, because it died.
 	Lease = 3 * time.Second
-	// Trust is how long the gate goes without news from the ledger before it asks for some.
+	// Trust is how long the gate relies on a level from the ledger before Reserve returns ErrStale.
 	Trust = 15 * time.Second
 
 	keyTTL, keyJitter = time.Hour, 12 * time.Minute
@@ -49,8 +49,8 @@ var (
 	//go:embed settle.lua
 	settleSource string
 
-	reserve = redis.NewScript(gateSource + reserveSource)
-	settle  = redis.NewScript(gateSource + settleSource)
+	reserveScript = redis.NewScript(gateSource + reserveSource)
+	settleScript  = redis.NewScript(gateSource + settleSource)
 )
 
 // Gate guards the stock of the products under one key prefix.
@@ -76,7 +76,7 @@ func (g *Gate) Reserve(ctx context.Context, productID int64, token string, quant
 	for _, qty := range quantities {
 		args = append(args, qty)
 	}
-	verdicts, err := reserve.Run(ctx, g.client, g.Keys(productID), args...).Text()
+	verdicts, err := reserveScript.Run(ctx, g.client, g.Keys(productID), args...).Text()
 	if err == nil && verdicts == "" {
 		return nil, ErrStale
 	}
@@ -86,7 +86,7 @@ func (g *Gate) Reserve(ctx context.Context, productID int64, token string, quant
 // Settle ends the hold made under token, and reports the level that the ledger then had. A level of
 // version 0 says that the ledger's answer is unknown.
 func (g *Gate) Settle(ctx context.Context, token string, level store.Level) error {
-	return settle.Run(ctx, g.client, g.Keys(level.ProductID), settleArgs(token, level)...).Err()
+	return settleScript.Run(ctx, g.client, g.Keys(level.ProductID), settleArgs(token, level)...).Err()
 }
 
 // Sync reports levels read from the ledger. One that is older than what the gate knows is ignored.
@@ -94,7 +94,7 @@ func (g *Gate) Settle(ctx context.Context, token string, level store.Level) erro
 func (g *Gate) Sync(ctx context.Context, levels ...store.Level) error {
 	_, err := g.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
 		for _, level := range levels {
-			settle.Eval(ctx, pipe, g.Keys(level.ProductID), settleArgs("", level)...) // Pipelines do not recover from NOSCRIPT.
+			settleScript.Eval(ctx, pipe, g.Keys(level.ProductID), settleArgs("", level)...) // Pipelines do not recover from NOSCRIPT.
 		}
 		return nil
 	})

@@ -13,27 +13,27 @@ local hold = 'hold:' .. ARGV[2]
 if redis.call('TYPE', KEYS[2]).ok ~= 'hash' then redis.call('UNLINK', KEYS[2]) end
 
 -- Lua would write a large number as 1e+15.
-local function whole(number) return string.format('%d', number) end
+local function integer(number) return string.format('%d', number) end
 
 -- Reads KEYS[2], and drops the holds of replicas that died. Also returns how many units are held, and
 -- whether anybody has a hold.
 local function load()
-  local state, held, busy = {}, 0, false
+  local state, held, anyHold = {}, 0, false
   local fields = redis.call('HGETALL', KEYS[2])
   for i = 1, #fields, 2 do
     local deadline, units, verdicts = string.match(fields[i + 1], '^(%d+) (%d+) (%a*)$')
     if not deadline then
       state[fields[i]] = tonumber(fields[i + 1])
     elseif tonumber(deadline) > now then
-      state[fields[i]], held, busy = verdicts, held + units, true
+      state[fields[i]], held, anyHold = verdicts, held + units, true
     else
       redis.call('HDEL', KEYS[2], fields[i])
     end
   end
-  return state, held, busy
+  return state, held, anyHold
 end
 
-local function publish(free)
-  redis.call('SET', KEYS[1], whole(math.max(free, 0)), 'PX', ARGV[1])
+local function writeUnitsOnSale(free)
+  redis.call('SET', KEYS[1], integer(math.max(free, 0)), 'PX', ARGV[1])
   redis.call('PEXPIRE', KEYS[2], ARGV[1])
 end

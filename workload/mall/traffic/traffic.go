@@ -14,10 +14,10 @@ import (
 	"cacheguard.dev/cacheguard/workload/mall/store"
 )
 
-// maxVisitors is the most addresses that are noted between two calls of Push.
+// maxVisitors is the most addresses that are kept between two calls of Push.
 const maxVisitors = 100_000
 
-// Counter counts for one replica. It is safe for concurrent use.
+// Counter counts for one replica. It is safe for concurrent use, except for Push.
 type Counter struct {
 	client redis.UniversalClient
 	store  *store.Store
@@ -27,8 +27,8 @@ type Counter struct {
 	views    map[int64]int64
 	visitors map[netip.Addr]struct{}
 
-	pushing sync.Mutex
-	unsent  [][]byte
+	// unsent are the batches that Redis has yet to take. Only Push uses them.
+	unsent [][]byte
 }
 
 // New returns a counter. Call Push and Flush regularly.
@@ -36,36 +36,35 @@ func New(client redis.UniversalClient, db *store.Store, locker *lock.Locker) *Co
 	return &Counter{client: client, store: db, locker: locker, views: map[int64]int64{}, visitors: map[netip.Addr]struct{}{}}
 }
 
-// Count notes one view of a product that exists.
+// Count records one view of a product that exists.
 func (c *Counter) Count(productID int64, visitor netip.Addr) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.views[productID]++
-	c.note(visitor)
+	c.addVisitor(visitor)
 }
 
-// Visit notes a visitor who views no product in particular.
+// Visit records a visitor who views no product in particular.
 func (c *Counter) Visit(visitor netip.Addr) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.note(visitor)
+	c.addVisitor(visitor)
 }
 
-func (c *Counter) note(visitor netip.Addr) {
+func (c *Counter) addVisitor(visitor netip.Addr) {
 	if len(c.visitors) < maxVisitors {
 		c.visitors[visitor] = struct{}{}
 	}
 }
 
-// Push sends what was counted to Redis. Views that Redis does not take are kept for the next call.
+// Push sends what was counted to Redis. Views that Redis does not take are kept for the next call. Calls
+// must not overlap.
 func (c *Counter) Push(ctx context.Context) error {
-	c.pushing.Lock()
-	defer c.pushing.Unlock()
 	return errors.Join(c.pushViews(ctx), c.pushVisitors(ctx))
 }
 
-// take returns one of the counter's maps, and leaves an empty one with room for as much.
-func take[K comparable, V any](c *Counter, counts *map[K]V) map[K]V {
+// swapOut returns one of the counter's maps, and leaves an empty one with room for as much.
+func swapOut[K comparable, V any](c *Counter, counts *map[K]V) map[K]V {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	taken := *counts

@@ -35,7 +35,7 @@ func (c *Counter) pushViews(ctx context.Context) error {
 	if err := c.sendBatches(ctx); err != nil {
 		return err
 	}
-	counts := take(c, &c.views)
+	counts := swapOut(c, &c.views)
 	views := make([]store.Viewed, 0, len(counts))
 	for id, count := range counts {
 		views = append(views, store.Viewed{id, count})
@@ -87,7 +87,7 @@ func (c *Counter) flushOldest(ctx context.Context) error {
 	removal := c.client.Pipeline()
 	for _, entry := range entries {
 		var batch store.ViewBatch
-		if json.Unmarshal([]byte(entry), &batch) == nil { // Anything else is not ours, and would block the list.
+		if err := json.Unmarshal([]byte(entry), &batch); err == nil { // Anything else is not ours, and would block the list.
 			batches = append(batches, batch)
 		}
 		removal.LRem(ctx, viewsKey, 1, entry)

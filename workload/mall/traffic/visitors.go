@@ -24,7 +24,7 @@ func visitorsKey(t time.Time) string { return "visitors:{day}:" + t.UTC().Format
 
 func (c *Counter) pushVisitors(ctx context.Context) error {
 	var addrs []any
-	for addr := range take(c, &c.visitors) {
+	for addr := range swapOut(c, &c.visitors) {
 		addrs = append(addrs, addr.String())
 	}
 	key := visitorsKey(time.Now())

@@ -20,18 +20,18 @@ const (
 	maxNameRunes = 200
 )
 
-// span is the range of a whole number.
-type span struct{ least, most int64 }
+// bounds is the range of a whole number.
+type bounds struct{ least, most int64 }
 
 var (
-	anyID    = span{math.MinInt64, math.MaxInt64}
-	price    = span{0, 1_000_000_000_000}
-	units    = span{0, 1_000_000_000}
-	quantity = span{1, 1_000_000}
-	pageSize = span{1, 100}
+	anyID    = bounds{math.MinInt64, math.MaxInt64}
+	price    = bounds{0, 1_000_000_000_000}
+	units    = bounds{0, 1_000_000_000}
+	quantity = bounds{1, 1_000_000}
+	pageSize = bounds{1, 100}
 )
 
-func (s span) parse(name, text string) (int64, error) {
+func (s bounds) parse(name, text string) (int64, error) {
 	number, err := strconv.ParseInt(text, 10, 64)
 	switch {
 	case err == nil && number >= s.least && number <= s.most:
@@ -47,7 +47,7 @@ func (s span) parse(name, text string) (int64, error) {
 
 func pathID(r *http.Request) (int64, error) { return anyID.parse("the id", r.PathValue("id")) }
 
-// input reads the fields of a body or a query, and keeps the first fault that it finds.
+// input reads the fields of a body or a query, and keeps the first error that it finds.
 type input struct {
 	fields map[string]string
 	err    error
@@ -60,14 +60,17 @@ func readBody(w http.ResponseWriter, r *http.Request, names ...string) *input {
 		return &input{err: refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes", MaxBodyBytes)}
 	}
 	var fields map[string]json.RawMessage
-	if err != nil || !utf8.Valid(body) || json.Unmarshal(body, &fields) != nil {
+	if err == nil {
+		err = json.Unmarshal(body, &fields)
+	}
+	if err != nil || !utf8.Valid(body) {
 		return &input{err: badRequest("the body must be one JSON object in UTF-8, with %s", strings.Join(names, ", "))}
 	}
 	in := &input{fields: make(map[string]string, len(fields))}
 	for name, value := range fields {
 		in.fields[name] = string(value)
 	}
-	return in.only(names)
+	return in.refuseUnknown(names)
 }
 
 // readQuery reads a query that has no parameters but the named ones.
@@ -80,10 +83,10 @@ func readQuery(r *http.Request, names ...string) *input {
 	for name, values := range query {
 		in.fields[name] = strings.Join(values, ",")
 	}
-	return in.only(names)
+	return in.refuseUnknown(names)
 }
 
-func (in *input) only(names []string) *input {
+func (in *input) refuseUnknown(names []string) *input {
 	for name := range in.fields {
 		if !slices.Contains(names, name) {
 			in.fail(badRequest("%.40q is unknown here: give %s", name, strings.Join(names, ", ")))
@@ -98,13 +101,13 @@ func (in *input) fail(err error) {
 	}
 }
 
-func (in *input) number(name string, s span) int64 {
+func (in *input) number(name string, s bounds) int64 {
 	number, err := s.parse(name, in.fields[name])
 	in.fail(err)
 	return number
 }
 
-func (in *input) numberOr(name string, s span, fallback int64) int64 {
+func (in *input) numberOr(name string, s bounds, fallback int64) int64 {
 	if _, given := in.fields[name]; !given {
 		return fallback
 	}

@@ -16,7 +16,8 @@ func (a *api) placeOrder(w http.ResponseWriter, r *http.Request) (any, error) {
 	in := readBody(w, r, "productId", "qty")
 	request := orders.Request{ProductID: in.number("productId", anyID), Qty: in.number("qty", quantity)}
 	if keys, given := r.Header["Idempotency-Key"]; given {
-		if request.IdempotencyKey = strings.Join(keys, ","); request.IdempotencyKey == "" || len(request.IdempotencyKey) > maxKeyBytes {
+		request.IdempotencyKey = strings.Join(keys, ",")
+		if request.IdempotencyKey == "" || len(request.IdempotencyKey) > maxKeyBytes {
 			in.fail(badRequest("Idempotency-Key must have 1 to %d bytes", maxKeyBytes))
 		}
 	}
@@ -30,7 +31,7 @@ func (a *api) placeOrder(w http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, err
 	}
 	order, err := a.Desk.Place(r.Context(), request)
-	return order, missing(err, "product", request.ProductID)
+	return order, describeNotFound(err, "product", request.ProductID)
 }
 
 // owner returns the request's session, if that is still alive.
@@ -68,6 +69,6 @@ func (a *api) ofOwnOrder(act func(ctx context.Context, owner string, id int64) (
 			return nil, err
 		}
 		order, err := act(r.Context(), owner, id)
-		return order, missing(err, "order of this session with the id", id)
+		return order, describeNotFound(err, "order of this session with the id", id)
 	}
 }

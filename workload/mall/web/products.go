@@ -32,8 +32,8 @@ type stockBody struct {
 	Stock int64 `json:"stock"`
 }
 
-// missing says which thing store.ErrNotFound is about.
-func missing(err error, thing string, id int64) error {
+// describeNotFound says which thing store.ErrNotFound is about.
+func describeNotFound(err error, thing string, id int64) error {
 	if errors.Is(err, store.ErrNotFound) {
 		return refuse(http.StatusNotFound, "there is no %s %d", thing, id)
 	}
@@ -53,10 +53,10 @@ func (a *api) admin(next handler) handler {
 	}
 }
 
-// checkProduct asks the catalogue, whose defences keep absent ids from the database.
+// checkProduct asks the catalogue, whose cache and filter keep absent ids from the database.
 func (a *api) checkProduct(ctx context.Context, id int64) error {
 	_, _, err := a.Catalog.Lookup(ctx, id)
-	return missing(err, "product", id)
+	return describeNotFound(err, "product", id)
 }
 
 // ofProduct serves something about the product in the path, if that exists.
@@ -80,7 +80,7 @@ func (a *api) getProduct(_ http.ResponseWriter, r *http.Request) (any, error) {
 	}
 	document, _, err := a.Catalog.Lookup(r.Context(), id)
 	if err != nil {
-		return nil, missing(err, "product", id)
+		return nil, describeNotFound(err, "product", id)
 	}
 	a.Traffic.Count(id, a.Limiter.ClientIP(r))
 	return document, nil
@@ -108,7 +108,8 @@ func (a *api) pickProducts(ctx context.Context, in *input) (any, error) {
 	for text := range strings.SplitSeq(in.fields["ids"], ",") {
 		id, err := anyID.parse("each of ids", text)
 		in.fail(err)
-		if ids = append(ids, id); len(ids) > int(pageSize.most) {
+		ids = append(ids, id)
+		if len(ids) > int(pageSize.most) {
 			return nil, badRequest("ids may name at most %d products", pageSize.most)
 		}
 	}
@@ -142,12 +143,12 @@ func (a *api) setPrice(_ http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, in.err
 	}
 	product, err := a.Editor.SetPrice(r.Context(), id, priceCents)
-	return product, missing(err, "product", id)
+	return product, describeNotFound(err, "product", id)
 }
 
 func (a *api) getStock(ctx context.Context, id int64) (any, error) {
 	level, err := a.Store.Stock(ctx, id)
-	return stockBody{level.Units}, missing(err, "product", id)
+	return stockBody{level.Units}, describeNotFound(err, "product", id)
 }
 
 func (a *api) setStock(w http.ResponseWriter, r *http.Request) (any, error) {
@@ -156,5 +157,5 @@ func (a *api) setStock(w http.ResponseWriter, r *http.Request) (any, error) {
 	if in.err != nil {
 		return nil, in.err
 	}
-	return stockBody{stock}, missing(a.Editor.SetStock(r.Context(), id, stock), "product", id)
+	return stockBody{stock}, describeNotFound(a.Editor.SetStock(r.Context(), id, stock), "product", id)
 }

@@ -1,4 +1,4 @@
-// Package web is the mall's HTTP face: the JSON API that openapi.yaml describes, and a storefront page.
+// Package web is the mall's HTTP interface: the JSON API that openapi.yaml describes, and a storefront page.
 package web
 
 import (
@@ -7,8 +7,11 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
 
 	"cacheguard.dev/cacheguard/workload/limit"
 	"cacheguard.dev/cacheguard/workload/mall/catalog"
@@ -46,8 +49,9 @@ type Options struct {
 
 type api struct {
 	Options
-	metrics  *metrics
-	failures *failureLog
+	durations *prometheus.HistogramVec
+	// logFailure logs one failed request a second, so that an outage does not flood the log.
+	logFailure rate.Sometimes
 }
 
 // handler returns the body of a route's answer, or an error.
@@ -92,18 +96,14 @@ func (a *api) routes() []route {
 	}
 }
 
-// Patterns returns the method and path of each route of the API.
-func Patterns() []string {
-	var patterns []string
-	for _, r := range new(api).routes() {
-		patterns = append(patterns, r.pattern)
-	}
-	return patterns
-}
-
 // New returns the handler of the mall's public port.
 func New(options Options) http.Handler {
-	a := &api{Options: options, metrics: newMetrics(options.Registerer), failures: newFailureLog(options.Logger)}
+	a := &api{Options: options, logFailure: rate.Sometimes{Interval: time.Second}}
+	a.durations = promauto.With(options.Registerer).NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "cacheguard_mall_request_duration_seconds",
+		Help:    "Time taken by API requests that passed the rate limits, by route and status code.",
+		Buckets: prometheus.ExponentialBuckets(0.0001, 4, 9),
+	}, []string{"route", "code"})
 	mux, methods := http.NewServeMux(), map[string][]string{}
 	limited := func(pattern string, h http.HandlerFunc) { mux.Handle(pattern, a.Limiter.Middleware(h)) }
 	for _, r := range a.routes() {

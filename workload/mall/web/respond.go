@@ -5,11 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
+	"strconv"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"cacheguard.dev/cacheguard/workload/mall/breaker"
 	"cacheguard.dev/cacheguard/workload/mall/catalog"
@@ -51,22 +49,23 @@ var knownErrors = []struct {
 	{session.ErrGone, http.StatusUnauthorized},
 	{session.ErrFull, http.StatusConflict},
 	{orders.ErrSoldOut, http.StatusConflict},
-	{orders.ErrConcluded, http.StatusConflict},
+	{orders.ErrWrongState, http.StatusConflict},
 	{orders.ErrKeyReused, http.StatusUnprocessableEntity},
 	{store.ErrBusy, http.StatusServiceUnavailable},
 	{breaker.ErrOpen, http.StatusServiceUnavailable},
 }
 
 func (a *api) serve(r route) http.HandlerFunc {
-	observe := a.metrics.observer(r)
+	successes := a.durations.WithLabelValues(r.pattern, strconv.Itoa(r.status)) // Most requests need no look-up of labels.
 	return func(w http.ResponseWriter, request *http.Request) {
-		start, status := time.Now(), r.status
+		start, durations := time.Now(), successes
 		if body, err := r.handle(w, request); err != nil {
-			status = a.writeError(w, request, err)
+			status := a.writeError(w, request, err)
+			durations = a.durations.WithLabelValues(r.pattern, strconv.Itoa(status))
 		} else {
-			writeBody(w, status, body)
+			writeBody(w, r.status, body)
 		}
-		observe(status, time.Since(start))
+		durations.Observe(time.Since(start).Seconds())
 	}
 }
 
@@ -109,7 +108,7 @@ func (a *api) explain(request *http.Request, err error) (status int, detail stri
 		}
 	}
 	// What is left comes from Redis or the database, and can name hosts and users.
-	a.failures.note(request.Pattern, err)
+	a.logFailure.Do(func() { a.Logger.Error("A request failed", "route", request.Pattern, "error", err) })
 	return http.StatusServiceUnavailable, "the database or Redis did not answer: try again"
 }
 
@@ -126,18 +125,4 @@ func WriteProblem(w http.ResponseWriter, status int, detail string) {
 		Status int    `json:"status"`
 		Detail string `json:"detail"`
 	}{"about:blank", http.StatusText(status), status, detail})
-}
-
-// failureLog logs one failed request a second, so that an outage does not flood the log too.
-type failureLog struct {
-	log       *slog.Logger
-	sometimes rate.Sometimes
-}
-
-func newFailureLog(log *slog.Logger) *failureLog {
-	return &failureLog{log: log, sometimes: rate.Sometimes{Interval: time.Second}}
-}
-
-func (f *failureLog) note(route string, err error) {
-	f.sometimes.Do(func() { f.log.Error("A request failed", "route", route, "error", err) })
 }
