@@ -9,15 +9,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// quietened leaves out the refusals of a namespace that is being deleted. Such a namespace takes no event, and
-// client-go logs each one that it could not store as an error.
-func quietened(logger logr.Logger) logr.Logger {
-	return logr.FromSlogHandler(quietHandler{logr.ToSlogHandler(logger)})
+// withoutTerminatingErrors drops the errors that a namespace gives while it is being deleted. It takes no event then,
+// and client-go logs each one that it could not store as an error.
+func withoutTerminatingErrors(logger logr.Logger) logr.Logger {
+	return logr.FromSlogHandler(terminatingFilter{logr.ToSlogHandler(logger)})
 }
 
-type quietHandler struct{ slog.Handler }
+type terminatingFilter struct{ slog.Handler }
 
-func (h quietHandler) Handle(ctx context.Context, record slog.Record) error {
+func (h terminatingFilter) Handle(ctx context.Context, record slog.Record) error {
 	for attr := range record.Attrs {
 		if err, ok := attr.Value.Any().(error); ok && apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 			return nil
@@ -26,10 +26,10 @@ func (h quietHandler) Handle(ctx context.Context, record slog.Record) error {
 	return h.Handler.Handle(ctx, record)
 }
 
-func (h quietHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return quietHandler{h.Handler.WithAttrs(attrs)}
+func (h terminatingFilter) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return terminatingFilter{h.Handler.WithAttrs(attrs)}
 }
 
-func (h quietHandler) WithGroup(name string) slog.Handler {
-	return quietHandler{h.Handler.WithGroup(name)}
+func (h terminatingFilter) WithGroup(name string) slog.Handler {
+	return terminatingFilter{h.Handler.WithGroup(name)}
 }

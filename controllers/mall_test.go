@@ -47,7 +47,7 @@ var _ = Describe("The mall", func() {
 		replicas[0].loadPolicy()
 		Eventually(shop.await).WithArguments("Ready", metav1.ConditionFalse, "PolicyPending").Should(ContainSubstring(replicas[1].pod.Name))
 
-		By("prompting a pod again, whose kubelet may have been too early")
+		By("refreshing a pod again, whose kubelet may have been too early")
 		Eventually(replicas[1].refreshes).ShouldNot(Equal(replicas[1].refreshes()))
 		replicas[1].loadPolicy()
 		shop.awaitReady()

@@ -62,7 +62,7 @@ func NewManager(ctx context.Context, config *rest.Config, options Options) (mana
 		return nil, err
 	}
 	mgr, err := manager.New(config, manager.Options{
-		Scheme: scheme, Logger: quietened(options.Logger), Cache: cacheOptions, Metrics: options.Metrics,
+		Scheme: scheme, Logger: withoutTerminatingErrors(options.Logger), Cache: cacheOptions, Metrics: options.Metrics,
 		HealthProbeBindAddress: options.ProbeAddress, PprofBindAddress: options.ProfileAddress,
 		LeaderElection: options.Lease.Namespace != "", LeaderElectionNamespace: options.Lease.Namespace, LeaderElectionID: options.Lease.Name,
 		LeaderElectionReleaseOnCancel: true,
@@ -78,12 +78,12 @@ func NewManager(ctx context.Context, config *rest.Config, options Options) (mana
 	wallClock := clock.RealClock{}
 	meters := metrics.New(mgr.GetClient(), wallClock)
 	r := &reconciler{
-		cache: mgr.GetClient(), status: writer,
+		cache: mgr.GetClient(), status: writer, clock: wallClock,
 		scans: scans.NewRunner(scans.Options{
 			Status: writer, Metrics: meters, Memory: redisconn.NewMemory(cmp.Or(options.MemoryLimit, DefaultMemoryLimit)),
 			Lease: options.Lease, Logger: options.Logger, Clock: wallClock,
 		}),
-		malls: &mall.Deployer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Image: image},
+		malls: &mall.Deployer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Image: image, Clock: wallClock},
 	}
 	if err := r.watch(ctx, mgr); err != nil {
 		return nil, fmt.Errorf("watching guards, whose CRD must be installed first: %w", err)

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -21,8 +22,8 @@ import (
 
 // +kubebuilder:rbac:groups=cacheguard.dev,resources=cacheguards,verbs=list;watch
 
-// No watch tells of a pod that has loaded its policy, or of a stranger's object that is gone, so a mall that is not
-// ready is looked at again: soon at first, then less often the longer it has been so.
+// No watch tells of a pod that has loaded its policy, or of the deletion of an unlabelled object that had the mall's
+// name. So a mall that is not ready is looked at again: soon at first, then less often the longer it has been so.
 const (
 	soonestRecheck = 250 * time.Millisecond
 	latestRecheck  = 30 * time.Second
@@ -33,6 +34,7 @@ type reconciler struct {
 	status status.Writer
 	scans  *scans.Runner
 	malls  *mall.Deployer
+	clock  clock.PassiveClock
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -48,7 +50,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	r.scans.Sync(ctx, original)
 
 	guard := original.DeepCopy()
-	nextPrompt, err := r.malls.SpreadPassword(ctx, guard)
+	nextRefresh, err := r.malls.RefreshPassword(ctx, guard)
 	err = errors.Join(err, r.reconcileMall(ctx, guard), client.IgnoreNotFound(r.status.Write(ctx, original, guard)))
 	switch {
 	case cacheIsBehind(err):
@@ -56,16 +58,16 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case err != nil:
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: mall.Soonest(recheckAfter(guard), nextPrompt)}, nil
+	return reconcile.Result{RequeueAfter: mall.Soonest(recheckAfter(guard, r.clock.Now()), nextRefresh)}, nil
 }
 
 // reconcileMall sets WorkloadReady, and returns only the errors that are worth trying again.
 func (r *reconciler) reconcileMall(ctx context.Context, guard *v1alpha1.CacheGuard) error {
-	act := r.malls.Deploy
+	update := r.malls.Deploy
 	if guard.Spec.Mall == nil {
-		act = r.malls.Remove
+		update = r.malls.Remove
 	}
-	err := act(ctx, guard)
+	err := update(ctx, guard)
 	problem, isProblem := errors.AsType[*status.Problem](err)
 	switch {
 	case isProblem:
@@ -87,7 +89,8 @@ func cacheIsBehind(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }
 
-func recheckAfter(guard *v1alpha1.CacheGuard) time.Duration {
+// recheckAfter returns when to look at a guard's mall again, or 0 if it is ready.
+func recheckAfter(guard *v1alpha1.CacheGuard, now time.Time) time.Duration {
 	workload := status.Current(guard, v1alpha1.ConditionWorkloadReady)
 	if workload == nil || workload.Status == metav1.ConditionTrue {
 		return 0
@@ -96,5 +99,5 @@ func recheckAfter(guard *v1alpha1.CacheGuard) time.Duration {
 	if workload.Reason == v1alpha1.ReasonPolicyPending {
 		latest = 5 * time.Second
 	}
-	return min(max(time.Since(workload.LastTransitionTime.Time)/8, soonestRecheck), latest)
+	return min(max(now.Sub(workload.LastTransitionTime.Time)/8, soonestRecheck), latest)
 }

@@ -93,7 +93,7 @@ func (r *reconciler) watch(ctx context.Context, mgr manager.Manager) error {
 		return err
 	}
 	b := builder.ControllerManagedBy(mgr).For(&v1alpha1.CacheGuard{}).
-		Watches(&v1alpha1.CacheGuard{}, handler.EnqueueRequestsFromMapFunc(r.rivalMalls), builder.WithPredicates(predicate.Funcs{UpdateFunc: claimChanged})).
+		Watches(&v1alpha1.CacheGuard{}, handler.EnqueueRequestsFromMapFunc(r.competingMalls), builder.WithPredicates(predicate.Funcs{UpdateFunc: claimChanged})).
 		Watches(&corev1.Secret{}, r.guardsBy(bySecret, client.Object.GetName)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 8,
@@ -122,18 +122,18 @@ func (r *reconciler) guardsBy(index string, key func(client.Object) string) hand
 	})
 }
 
-// rivalMalls returns the guards whose malls have or want the same Redis database as this guard's.
-func (r *reconciler) rivalMalls(ctx context.Context, object client.Object) (requests []reconcile.Request) {
+// competingMalls returns the guards whose malls have or want the same Redis database as this guard's.
+func (r *reconciler) competingMalls(ctx context.Context, object client.Object) (requests []reconcile.Request) {
 	guard := object.(*v1alpha1.CacheGuard)
 	if guard.Spec.Mall == nil {
 		return nil
 	}
-	rivals, err := peers.Rivals(ctx, r.cache, guard, peers.Indexed(guard))
+	others, err := peers.CompetingMalls(ctx, r.cache, guard, peers.Indexed(guard))
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Could not find a guard's peers", "guard", client.ObjectKeyFromObject(guard))
 	}
-	for _, rival := range rivals {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(rival)})
+	for _, other := range others {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(other)})
 	}
 	return requests
 }

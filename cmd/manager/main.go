@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	leastMemory = 64 << 20
+	minMemory = 64 << 20
 	// heapPercent of the memory limit is Go's own limit. The rest is for the program's code, and for the
 	// collector to catch up.
 	heapPercent = 70
@@ -61,10 +61,11 @@ func run() error {
 	case *printVersion:
 		fmt.Println(version.Version)
 		return nil
-	case options.MemoryLimit < leastMemory:
-		return fmt.Errorf("--memory-limit is in bytes, and must be at least %d (64Mi)", leastMemory)
+	case options.MemoryLimit < minMemory:
+		return fmt.Errorf("--memory-limit is in bytes, and must be at least %d (64Mi)", minMemory)
 	case *elect:
-		if options.Lease.Namespace = cmp.Or(*leaseNamespace, options.Pod.Namespace); options.Lease.Namespace == "" {
+		options.Lease.Namespace = cmp.Or(*leaseNamespace, options.Pod.Namespace)
+		if options.Lease.Namespace == "" {
 			return errors.New("--leader-elect needs --leader-election-namespace, or the variable POD_NAMESPACE")
 		}
 	}

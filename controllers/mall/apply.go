@@ -58,7 +58,7 @@ func (d *Deployer) find(ctx context.Context, guard *v1alpha1.CacheGuard) (*exist
 		case apierrors.IsNotFound(err):
 		case err != nil:
 			return nil, fmt.Errorf("reading %s %q: %w", kindOf(object), key.Name, err)
-		case !belongs(object, guard):
+		case !belongsTo(object, guard):
 			return nil, status.Problemf(v1alpha1.ReasonNameTaken,
 				"%s %q belongs to something else and was left alone: delete it, or give the guard another name", kindOf(object), key.Name)
 		}
@@ -66,8 +66,8 @@ func (d *Deployer) find(ctx context.Context, guard *v1alpha1.CacheGuard) (*exist
 	return found, nil
 }
 
-// belongs also accepts what an earlier guard of the same name left behind, such as its volume.
-func belongs(object client.Object, guard *v1alpha1.CacheGuard) bool {
+// belongsTo also accepts what an earlier guard of the same name left behind, such as its volume.
+func belongsTo(object client.Object, guard *v1alpha1.CacheGuard) bool {
 	if controller := metav1.GetControllerOf(object); controller != nil {
 		return strings.HasPrefix(controller.APIVersion, v1alpha1.GroupVersion.Group+"/") && controller.Name == guard.Name
 	}
@@ -87,7 +87,7 @@ func apply[O client.Object, A runtime.ApplyConfiguration](ctx context.Context, c
 		}
 	}
 	log.FromContext(ctx).Info("Applying the mall's " + kindOf(live))
-	return true, explain("apply", live, c.Apply(ctx, desired, client.FieldOwner(Manager), client.ForceOwnership))
+	return true, explainAPIError("apply", live, c.Apply(ctx, desired, client.FieldOwner(Manager), client.ForceOwnership))
 }
 
 // sameFields compares as the API server sees them, where 1024Mi is 1Gi and an empty map is no map.
@@ -115,25 +115,25 @@ func keepReplicas(desired *appsv1ac.DeploymentApplyConfiguration, live *appsv1.D
 
 func (d *Deployer) create(ctx context.Context, object client.Object) error {
 	log.FromContext(ctx).Info("Creating the mall's " + kindOf(object))
-	return explain("create", object, d.Client.Create(ctx, object, client.FieldOwner(Manager)))
+	return explainAPIError("create", object, d.Client.Create(ctx, object, client.FieldOwner(Manager)))
 }
 
 // remove deletes those of the objects that exist and belong to the guard.
 func (d *Deployer) remove(ctx context.Context, guard *v1alpha1.CacheGuard, objects ...client.Object) error {
 	for _, object := range objects {
 		err := d.Client.Get(ctx, client.ObjectKey{Namespace: guard.Namespace, Name: Name(guard.Name)}, object)
-		if err == nil && belongs(object, guard) && object.GetDeletionTimestamp() == nil {
+		if err == nil && belongsTo(object, guard) && object.GetDeletionTimestamp() == nil {
 			log.FromContext(ctx).Info("Deleting the mall's " + kindOf(object))
 			err = d.Client.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())})
 		}
 		if client.IgnoreNotFound(err) != nil {
-			return explain("delete", object, err)
+			return explainAPIError("delete", object, err)
 		}
 	}
 	return nil
 }
 
-func explain(verb string, object client.Object, err error) error {
+func explainAPIError(verb string, object client.Object, err error) error {
 	switch {
 	case err == nil:
 		return nil

@@ -42,20 +42,21 @@ func adminSecret(guard *v1alpha1.CacheGuard) *corev1.Secret {
 	return secret
 }
 
-// seal adds the admin token to c, and returns a text that changes whenever a value does that the mall reads only
-// when it starts. That text goes on the pods, for anyone to read, so it is keyed: a plain hash would let them test
-// guesses at a password.
-func (c *credentials) seal(admin *corev1.Secret) (string, error) {
+func checkAdminSecret(admin *corev1.Secret) error {
 	for _, key := range []string{tokenKey, fingerprintKey} {
 		if len(admin.Data[key]) == 0 {
-			return "", status.Problemf(v1alpha1.ReasonSecretInvalid,
+			return status.Problemf(v1alpha1.ReasonSecretInvalid,
 				"Secret %[1]q has lost its key %[2]q: to have a new one made, run: kubectl delete secret %[1]s -n %[3]s", admin.Name, key, admin.Namespace)
 		}
 	}
-	c.AdminToken = secrets.Value{Secret: admin.Name, Key: tokenKey, Data: admin.Data[tokenKey]}
-	mac := hmac.New(sha256.New, admin.Data[fingerprintKey])
-	readOnce := *c
-	readOnce.Redis = c.WithoutPassword()
-	err := json.NewEncoder(mac).Encode(readOnce)
+	return nil
+}
+
+// fingerprint returns a hash of the values that the mall reads only when it starts, so that a change to one replaces
+// its pods. It goes on the pods, for anyone to read, so it is keyed: a plain hash would let them test guesses at a password.
+func (c credentials) fingerprint(key []byte) (string, error) {
+	c.Redis = c.WithoutPassword()
+	mac := hmac.New(sha256.New, key)
+	err := json.NewEncoder(mac).Encode(c)
 	return hex.EncodeToString(mac.Sum(nil)[:12]), err
 }

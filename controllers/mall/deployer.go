@@ -12,6 +12,7 @@ import (
 	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	policyv1ac "k8s.io/client-go/applyconfigurations/policy/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -28,6 +29,7 @@ type Deployer struct {
 	Live client.Reader
 	// Image is for guards that name none.
 	Image string
+	Clock clock.PassiveClock
 }
 
 // Deploy moves the guard's mall towards its spec. It returns nil once every replica runs the current policy,
@@ -45,28 +47,28 @@ func (d *Deployer) Deploy(ctx context.Context, guard *v1alpha1.CacheGuard) error
 		return err
 	}
 	if guard.Status.Mall == nil {
-		holdDatabase(guard)
+		d.recordDatabase(guard)
 	}
-	if err := d.applySurroundings(ctx, guard, found); err != nil {
+	if err := d.applyDependencies(ctx, guard, found); err != nil {
 		return err
 	}
 	changed, err := apply(ctx, d.Client, &found.deployment, appsv1ac.ExtractDeployment, desired)
 	if err != nil {
 		return err
 	}
-	holdDatabase(guard) // Only now: a mall whose move was not applied is still on its former database.
+	d.recordDatabase(guard) // Only now: a mall whose move was not applied is still on its former database.
 	if changed {
 		return rollingOut(guard, "The Deployment has changed")
 	}
-	return d.observe(ctx, guard, &found.deployment)
+	return d.checkReplicas(ctx, guard, &found.deployment)
 }
 
-// holdDatabase records that the guard's mall uses the Redis database in its spec.
-func holdDatabase(guard *v1alpha1.CacheGuard) {
+// recordDatabase records that the guard's mall uses the Redis database in its spec.
+func (d *Deployer) recordDatabase(guard *v1alpha1.CacheGuard) {
 	if !peers.HasMall(guard) {
-		guard.Status.Mall = &v1alpha1.MallStatus{Name: Name(guard.Name), AdminSecret: AdminSecretName(guard.Name), Since: metav1.Now()}
+		guard.Status.Mall = &v1alpha1.MallStatus{Name: Name(guard.Name), AdminSecret: AdminSecretName(guard.Name), Since: metav1.NewTime(d.Clock.Now())}
 	}
-	guard.Status.Mall.RedisURL, guard.Status.Mall.RedisIdentities = peers.URL(guard), peers.LastingIdentities(guard)
+	guard.Status.Mall.RedisURL, guard.Status.Mall.RedisIdentities = peers.URL(guard), peers.StableIdentities(guard)
 }
 
 // Remove deletes the guard's workload. Its volume stays, and so does its admin token for as long as the guard does.
@@ -95,12 +97,12 @@ func (d *Deployer) admit(ctx context.Context, guard *v1alpha1.CacheGuard) error 
 	refusal := status.Problemf(v1alpha1.ReasonDuplicateMall,
 		"%s already has a mall on this Redis database: choose another spec.redis.database or Redis, or remove one spec.mall", holder)
 	if guard.Status.Mall != nil && !peers.HasMall(guard) {
-		// A mistaken edit must not close a shop that is open.
+		// A mistaken edit must not take down a mall that is running.
 		refusal.Message += ". Until then this guard's mall keeps running on " + guard.Status.Mall.RedisURL + " and gets no edit, while scans follow spec.redis"
 		return refusal
 	}
 	if earlier.Namespace != guard.Namespace && peers.AdmittedElsewhere(guard, earlier) {
-		// A run_id is a server's own word, and a stranger's word must not close a shop either.
+		// A server can give any run_id, so a match with another namespace's must not take one down either.
 		refusal.Message += ". Until then this guard's mall keeps running, and gets no edit"
 		return refusal
 	}
@@ -127,8 +129,12 @@ func (d *Deployer) plan(ctx context.Context, guard *v1alpha1.CacheGuard, found *
 			return nil, err
 		}
 	}
-	creds := credentials{Redis: redis, DatabaseURL: database}
-	fingerprint, err := creds.seal(admin)
+	if err := checkAdminSecret(admin); err != nil {
+		return nil, err
+	}
+	token := secrets.Value{Secret: admin.Name, Key: tokenKey, Data: admin.Data[tokenKey]}
+	creds := credentials{Redis: redis, DatabaseURL: database, AdminToken: token}
+	fingerprint, err := creds.fingerprint(admin.Data[fingerprintKey])
 	if err != nil {
 		return nil, err
 	}
@@ -136,8 +142,8 @@ func (d *Deployer) plan(ctx context.Context, guard *v1alpha1.CacheGuard, found *
 	return desired, keepReplicas(desired, &found.deployment)
 }
 
-// applySurroundings applies all but the Deployment, whose pods need these first.
-func (d *Deployer) applySurroundings(ctx context.Context, guard *v1alpha1.CacheGuard, found *existing) error {
+// applyDependencies applies all but the Deployment, whose pods need these first.
+func (d *Deployer) applyDependencies(ctx context.Context, guard *v1alpha1.CacheGuard, found *existing) error {
 	policy, err := configMap(guard)
 	if err != nil {
 		return err

@@ -82,7 +82,7 @@ func pod(guard *v1alpha1.CacheGuard, image string, creds credentials) *corev1ac.
 		main.WithArgs("--database=" + dataDir + "/mall.db")
 	}
 	certificates := corev1ac.SecretVolumeSource()
-	for _, file := range []named{{"--cacert", creds.CA}, {"--cert", creds.Cert}, {"--key", creds.Key}} {
+	for _, file := range []secretInput{{"--cacert", creds.CA}, {"--cert", creds.Cert}, {"--key", creds.Key}} {
 		if file.Key != "" {
 			certificates.WithSecretName(file.Secret).WithItems(corev1ac.KeyToPath().WithKey(file.Key).WithPath(file.Key))
 			main.WithArgs(file.name + "=" + path.Join(tlsDir, file.Key))
@@ -91,7 +91,7 @@ func pod(guard *v1alpha1.CacheGuard, image string, creds credentials) *corev1ac.
 	if certificates.SecretName != nil {
 		mount(tlsDir, true, corev1ac.Volume().WithSecret(certificates.WithDefaultMode(secretMode)))
 	}
-	// Unlike a variable, a file follows its Secret while the pod runs. The name must too: it goes with the password.
+	// Unlike a variable, a file follows its Secret while the pod runs. The user name is a file too, so that it changes with the password.
 	if password := creds.Password; len(password.Data) > 0 {
 		file := func(key, name string) *corev1ac.SecretProjectionApplyConfiguration {
 			return corev1ac.SecretProjection().WithName(password.Secret).WithItems(corev1ac.KeyToPath().WithKey(key).WithPath(name))
@@ -101,16 +101,16 @@ func pod(guard *v1alpha1.CacheGuard, image string, creds credentials) *corev1ac.
 			corev1ac.VolumeProjection().WithSecret(file(cmp.Or(creds.Username.Key, v1alpha1.DefaultUsernameKey), usernameFile).WithOptional(true)))))
 		main.WithArgs("--username-file="+path.Join(loginDir, usernameFile), "--password-file="+path.Join(loginDir, passwordFile))
 	} else {
-		setVariables(main, named{redisconn.UsernameEnv, creds.Username})
+		setVariables(main, secretInput{redisconn.UsernameEnv, creds.Username})
 	}
 	for _, secret := range mall.ImagePullSecrets {
 		spec.WithImagePullSecrets(corev1ac.LocalObjectReference().WithName(string(secret.Name)))
 	}
-	return place(spec.WithContainers(main), guard)
+	return withScheduling(spec.WithContainers(main), guard)
 }
 
-// named is a secret value with the flag or variable that passes it.
-type named struct {
+// secretInput is a secret value with the flag or variable that passes it.
+type secretInput struct {
 	name string
 	secrets.Value
 }
@@ -131,16 +131,16 @@ func container(guard *v1alpha1.CacheGuard, image string, creds credentials) *cor
 		WithSecurityContext(corev1ac.SecurityContext().WithAllowPrivilegeEscalation(false).WithReadOnlyRootFilesystem(true).
 			WithCapabilities(corev1ac.Capabilities().WithDrop("ALL")))
 	if mall.Resources != (v1alpha1.Resources{}) {
-		main.WithResources(&corev1ac.ResourceRequirementsApplyConfiguration{Requests: amounts(mall.Resources.Requests), Limits: amounts(mall.Resources.Limits)})
+		main.WithResources(&corev1ac.ResourceRequirementsApplyConfiguration{Requests: resourceList(mall.Resources.Requests), Limits: resourceList(mall.Resources.Limits)})
 	}
 	setVariables(main,
-		named{redisconn.SentinelUsernameEnv, creds.SentinelUsername}, named{redisconn.SentinelPasswordEnv, creds.SentinelPassword},
-		named{"MALL_DATABASE_URL", creds.DatabaseURL}, named{"MALL_ADMIN_TOKEN", creds.AdminToken})
+		secretInput{redisconn.SentinelUsernameEnv, creds.SentinelUsername}, secretInput{redisconn.SentinelPasswordEnv, creds.SentinelPassword},
+		secretInput{"MALL_DATABASE_URL", creds.DatabaseURL}, secretInput{"MALL_ADMIN_TOKEN", creds.AdminToken})
 	return main
 }
 
 // setVariables passes those of the values that the guard uses.
-func setVariables(main *corev1ac.ContainerApplyConfiguration, variables ...named) {
+func setVariables(main *corev1ac.ContainerApplyConfiguration, variables ...secretInput) {
 	for _, variable := range variables {
 		if variable.Key != "" {
 			main.WithEnv(corev1ac.EnvVar().WithName(variable.name).WithValueFrom(
@@ -165,7 +165,7 @@ func args(guard *v1alpha1.CacheGuard) []string {
 	return all
 }
 
-func amounts(list v1alpha1.ResourceList) *corev1.ResourceList {
+func resourceList(list v1alpha1.ResourceList) *corev1.ResourceList {
 	all := corev1.ResourceList{}
 	if list.CPU > 0 {
 		all[corev1.ResourceCPU] = *list.CPU.Quantity()
@@ -179,8 +179,8 @@ func amounts(list v1alpha1.ResourceList) *corev1.ResourceList {
 	return &all
 }
 
-// place adds the rules for choosing a node. Replicas spread over nodes where they can.
-func place(spec *corev1ac.PodSpecApplyConfiguration, guard *v1alpha1.CacheGuard) *corev1ac.PodSpecApplyConfiguration {
+// withScheduling adds the rules for choosing a node. Replicas spread over nodes where they can.
+func withScheduling(spec *corev1ac.PodSpecApplyConfiguration, guard *v1alpha1.CacheGuard) *corev1ac.PodSpecApplyConfiguration {
 	mall := guard.Spec.Mall
 	spec.NodeSelector, spec.PriorityClassName = mall.NodeSelector, unlessZero(string(mall.PriorityClassName))
 	for _, t := range mall.Tolerations {

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/clock"
 	"pgregory.net/rapid"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
@@ -47,17 +48,17 @@ var _ = Describe("A host with no dot", func() {
 	})
 
 	It("is another Redis in another namespace, where a second mall is allowed", func() {
-		here := peers.LastingIdentities(guardIn("team-a", bare))
-		Expect(peers.LastingIdentities(guardIn("team-b", bare))).NotTo(ContainElement(BeElementOf(here)))
-		Expect(peers.LastingIdentities(guardIn("team-b", v1alpha1.Redis{Addresses: []string{"Redis.team-a.svc:6379"}}))).To(Equal(here))
+		here := peers.StableIdentities(guardIn("team-a", bare))
+		Expect(peers.StableIdentities(guardIn("team-b", bare))).NotTo(ContainElement(BeElementOf(here)))
+		Expect(peers.StableIdentities(guardIn("team-b", v1alpha1.Redis{Addresses: []string{"Redis.team-a.svc:6379"}}))).To(Equal(here))
 	})
 })
 
 var _ = Describe("A mall's hold on its Redis database", func() {
 	It("is by the spec's address and the master's run id, never by an address that another server may get", func() {
 		guard := guardIn("team-a", v1alpha1.Redis{Addresses: []string{"sentinel:26379"}, Sentinel: &v1alpha1.Sentinel{MasterName: "main"}})
-		peers.Note(guard, []keyspace.Server{{ID: "0123456789abcdef", Address: "10.0.0.7:6379"}})
-		holdDatabase(guard)
+		peers.RecordServers(guard, []keyspace.Server{{ID: "0123456789abcdef", Address: "10.0.0.7:6379"}})
+		(&Deployer{Clock: clock.RealClock{}}).recordDatabase(guard)
 		Expect(guard.Status.Mall.RedisIdentities).To(ConsistOf("0123456789abcdef/0/", "sentinel.team-a.svc:26379/0/main"))
 	})
 })

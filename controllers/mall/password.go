@@ -12,13 +12,13 @@ import (
 	"cacheguard.dev/cacheguard/controllers/status"
 )
 
-// A pod is not asked which password it has, so each gets all of these prompts: at once, and 2 s and 6 s later.
-// Their version is the Secret's resourceVersion, which says nothing of its values.
-var passwordPrompts = prompts{annotation: "cacheguard.dev/password-refresh", most: 3}
+// A pod is not asked which password it has, so each is refreshed three times: at once, and 2 s and 6 s later.
+// The version is the Secret's resourceVersion, which says nothing of its values.
+var passwordRefresh = volumeRefresh{annotation: "cacheguard.dev/password-refresh", maxCount: 3}
 
-// SpreadPassword hurries the Redis password to the mall's pods, since the one that they have may no longer work.
-// It returns when to call it again, or 0. It is apart from Deploy, as a mall that can get no edit still needs it.
-func (d *Deployer) SpreadPassword(ctx context.Context, guard *v1alpha1.CacheGuard) (time.Duration, error) {
+// RefreshPassword has the kubelet give the mall's pods the Redis password now, since their own may no longer work.
+// It returns when to call it again, or 0. It is not part of Deploy, as a mall that cannot be updated still needs it.
+func (d *Deployer) RefreshPassword(ctx context.Context, guard *v1alpha1.CacheGuard) (time.Duration, error) {
 	if guard.Spec.Mall == nil {
 		return 0, nil
 	}
@@ -38,7 +38,7 @@ func (d *Deployer) SpreadPassword(ctx context.Context, guard *v1alpha1.CacheGuar
 	waits := make([]time.Duration, len(pods))
 	for i := range pods {
 		group.Go(func() (err error) {
-			waits[i], err = passwordPrompts.send(ctx, d.Client, &pods[i], version)
+			waits[i], err = d.refreshPod(ctx, passwordRefresh, &pods[i], version)
 			return err
 		})
 	}

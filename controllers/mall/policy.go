@@ -21,55 +21,56 @@ import (
 )
 
 const (
-	askTimeout = 2 * time.Second
-	podsAtOnce = 64
+	fetchTimeout = 2 * time.Second
+	podsAtOnce   = 64
 )
 
-// The version in these prompts is the policy's hash.
-var policyPrompts = prompts{annotation: "cacheguard.dev/policy-refresh", most: 5}
+// The version that a pod is refreshed for is the policy's hash.
+var policyRefresh = volumeRefresh{annotation: "cacheguard.dev/policy-refresh", maxCount: 5}
 
-// podClient goes straight to a pod: through no proxy, and nowhere else.
+// podClient goes straight to a pod: it uses no proxy, and follows no redirect.
 var podClient = &http.Client{
 	Transport:     &http.Transport{DisableKeepAlives: true},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// policyInForce is the mall's answer to GET /policy.
-type policyInForce struct {
+// podPolicy is the mall's answer to GET /policy.
+type podPolicy struct {
 	Hash  string `json:"hash"`
 	Error string `json:"error"`
 }
 
-// spreadPolicy returns nil if every pod runs the current policy, and hurries those that do not. Once all have
+// checkPolicy returns nil if every pod runs the current policy, and refreshes those that do not. Once all have
 // confirmed it, none is asked again: later pods start with it.
-func (d *Deployer) spreadPolicy(ctx context.Context, guard *v1alpha1.CacheGuard, pods []corev1.Pod) error {
+func (d *Deployer) checkPolicy(ctx context.Context, guard *v1alpha1.CacheGuard, pods []corev1.Pod) error {
 	hash := guard.Spec.WorkloadHash()
 	if guard.Status.Mall.PolicyHash == hash {
 		return nil
 	}
-	asking, cancel := context.WithTimeout(ctx, askTimeout)
+	fetching, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	var group errgroup.Group
 	group.SetLimit(podsAtOnce)
 	problems := make([]error, len(pods))
 	for i := range pods {
 		group.Go(func() error {
-			if problems[i] = confirm(asking, &pods[i], hash); problems[i] == nil || !ready(&pods[i]) {
+			problems[i] = confirmPolicy(fetching, &pods[i], hash)
+			if problems[i] == nil || !isReady(&pods[i]) {
 				return nil
 			}
-			_, err := policyPrompts.send(ctx, d.Client, &pods[i], hash)
+			_, err := d.refreshPod(ctx, policyRefresh, &pods[i], hash)
 			return err
 		})
 	}
 	return cmp.Or(group.Wait(), cmp.Or(problems...))
 }
 
-func confirm(ctx context.Context, pod *corev1.Pod, hash string) error {
-	if !ready(pod) {
+func confirmPolicy(ctx context.Context, pod *corev1.Pod, hash string) error {
+	if !isReady(pod) {
 		return status.Problemf(v1alpha1.ReasonPolicyPending, "Pod %s is not ready to confirm its policy: wait", pod.Name)
 	}
-	answer, err := ask(ctx, pod)
-	refreshes, _ := policyPrompts.sent(pod, hash)
+	answer, err := fetchPolicy(ctx, pod)
+	refreshes, _ := policyRefresh.history(pod, hash)
 	switch {
 	case err != nil:
 		// The error holds a new port number each time, which would rewrite the status each time.
@@ -86,7 +87,7 @@ func confirm(ctx context.Context, pod *corev1.Pod, hash string) error {
 	}
 }
 
-func ask(ctx context.Context, pod *corev1.Pod) (answer policyInForce, err error) {
+func fetchPolicy(ctx context.Context, pod *corev1.Pod) (answer podPolicy, err error) {
 	address, err := adminAddress(pod)
 	if err != nil {
 		return answer, err
@@ -118,7 +119,7 @@ func adminAddress(pod *corev1.Pod) (string, error) {
 	return "", errors.New("it has no port named " + adminPortName)
 }
 
-func ready(pod *corev1.Pod) bool {
+func isReady(pod *corev1.Pod) bool {
 	return pod.Status.PodIP != "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})

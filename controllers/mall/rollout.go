@@ -16,15 +16,15 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch
 
-// observe returns nil if the Deployment is rolled out and its pods run the current policy.
-func (d *Deployer) observe(ctx context.Context, guard *v1alpha1.CacheGuard, deployment *appsv1.Deployment) error {
+// checkReplicas returns nil if the Deployment is rolled out and its pods run the current policy.
+func (d *Deployer) checkReplicas(ctx context.Context, guard *v1alpha1.CacheGuard, deployment *appsv1.Deployment) error {
 	pods, err := d.livePods(ctx, guard)
 	if err != nil {
 		return err
 	}
 	// A rollout that is slow or stuck must not keep a new policy from the pods that serve meanwhile.
-	policyErr := d.spreadPolicy(ctx, guard, pods)
-	if err := rollout(guard, deployment, pods); err != nil {
+	policyErr := d.checkPolicy(ctx, guard, pods)
+	if err := checkRollout(guard, deployment, pods); err != nil {
 		return err
 	}
 	if policyErr == nil {
@@ -46,7 +46,7 @@ func (d *Deployer) livePods(ctx context.Context, guard *v1alpha1.CacheGuard) ([]
 	return pods, nil
 }
 
-func rollout(guard *v1alpha1.CacheGuard, deployment *appsv1.Deployment, pods []corev1.Pod) error {
+func checkRollout(guard *v1alpha1.CacheGuard, deployment *appsv1.Deployment, pods []corev1.Pod) error {
 	want, have := *deployment.Spec.Replicas, deployment.Status
 	if have.ObservedGeneration < deployment.Generation {
 		return rollingOut(guard, "The Deployment has changed")
@@ -55,7 +55,7 @@ func rollout(guard *v1alpha1.CacheGuard, deployment *appsv1.Deployment, pods []c
 		return nil
 	}
 	state := fmt.Sprintf("Of %d replicas, %d are up to date and %d available", want, have.UpdatedReplicas, have.AvailableReplicas)
-	if cause := obstacle(deployment, pods); cause != "" {
+	if cause := whyNotRunning(deployment, pods); cause != "" {
 		state += " (" + cause + ")"
 	}
 	if slices.ContainsFunc(have.Conditions, func(c appsv1.DeploymentCondition) bool {
@@ -74,8 +74,8 @@ func describePods(guard *v1alpha1.CacheGuard) string {
 	return fmt.Sprintf("kubectl describe pods -n %s -l %s=%s", guard.Namespace, InstanceLabel, Name(guard.Name))
 }
 
-// obstacle returns the first thing that Kubernetes says is keeping a replica from running, if any.
-func obstacle(deployment *appsv1.Deployment, pods []corev1.Pod) string {
+// whyNotRunning returns the first thing that Kubernetes says is keeping a replica from running, if any.
+func whyNotRunning(deployment *appsv1.Deployment, pods []corev1.Pod) string {
 	for _, condition := range deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
 			return fmt.Sprintf("%.500s", condition.Message)

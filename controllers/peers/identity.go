@@ -15,8 +15,8 @@ import (
 // have done so through any one of its addresses.
 const allOf = "all of "
 
-// notedMasters is enough to recognise a Cluster of any size, since one master in common does.
-const notedMasters = 8
+// recordedMasters is enough to recognise a Cluster of any size, since one master in common does.
+const recordedMasters = 8
 
 // URL names the database that a guard's spec points at.
 func URL(guard *v1alpha1.CacheGuard) string {
@@ -30,8 +30,8 @@ func Probed(guard *v1alpha1.CacheGuard) bool {
 	return guard.Status.Redis != nil && guard.Status.Redis.URL == URL(guard)
 }
 
-// Note records in the guard's status the masters that a probe logged in to, which are none if it failed.
-func Note(guard *v1alpha1.CacheGuard, masters []keyspace.Server) {
+// RecordServers records in the guard's status the masters that a probe logged in to, which are none if it failed.
+func RecordServers(guard *v1alpha1.CacheGuard, masters []keyspace.Server) {
 	if !Probed(guard) {
 		guard.Status.Redis = &v1alpha1.RedisStatus{URL: URL(guard)}
 	}
@@ -39,7 +39,7 @@ func Note(guard *v1alpha1.CacheGuard, masters []keyspace.Server) {
 		return
 	}
 	var servers []string
-	for _, master := range masters[:min(len(masters), notedMasters)] {
+	for _, master := range masters[:min(len(masters), recordedMasters)] {
 		if keyspace.IsRunID(master.ID) {
 			servers = append(servers, master.ID)
 		}
@@ -58,37 +58,39 @@ func Note(guard *v1alpha1.CacheGuard, masters []keyspace.Server) {
 
 // Claims returns the identities of the databases where the guard counts as a peer: the last that it logged in to,
 // and its mall's, which differ until the mall has moved.
-func Claims(guard *v1alpha1.CacheGuard) []string { return union(reached(guard), heldByMall(guard)) }
+func Claims(guard *v1alpha1.CacheGuard) []string {
+	return union(loginIdentities(guard), admittedIdentities(guard))
+}
 
 // Indexed returns the identities of every database that the guard has or wants.
 func Indexed(guard *v1alpha1.CacheGuard) []string {
-	return union(wanted(guard), reached(guard), mallIdentities(guard))
+	return union(specIdentities(guard), loginIdentities(guard), mallIdentities(guard))
 }
 
-// LastingIdentities returns the identities of the guard's database that may be stored. A master's discovered
+// StableIdentities returns the identities of the guard's database that may be stored. A master's discovered
 // address may not, as another server may get it.
-func LastingIdentities(guard *v1alpha1.CacheGuard) []string {
+func StableIdentities(guard *v1alpha1.CacheGuard) []string {
 	settings := redisconn.FromSpec(guard.Spec.Redis, guard.Namespace)
-	proofs := slices.DeleteFunc(reached(guard), func(identity string) bool { return !isProof(identity) })
-	if len(proofs) > 1 { // Run ids are enough.
-		proofs = slices.DeleteFunc(proofs, func(identity string) bool { return identity == ofAllAddresses(settings) })
+	fromLogin := slices.DeleteFunc(loginIdentities(guard), func(identity string) bool { return !isFromLogin(identity) })
+	if len(fromLogin) > 1 { // Run ids are enough.
+		fromLogin = slices.DeleteFunc(fromLogin, func(identity string) bool { return identity == ofAllAddresses(settings) })
 	}
-	return union(ofEachAddress(settings), proofs)
+	return union(ofEachAddress(settings), fromLogin)
 }
 
-// wanted returns every identity of the database in the guard's spec, whether or not it can log in there.
-func wanted(guard *v1alpha1.CacheGuard) []string {
+// specIdentities returns every identity of the database in the guard's spec, whether or not it can log in there.
+func specIdentities(guard *v1alpha1.CacheGuard) []string {
 	settings := redisconn.FromSpec(guard.Spec.Redis, guard.Namespace)
 	identities := append(ofEachAddress(settings), ofAllAddresses(settings))
 	if Probed(guard) {
-		return union(identities, reached(guard))
+		return union(identities, loginIdentities(guard))
 	}
 	return identities
 }
 
-// reached returns the identities of the database that the guard last logged in to. An outage leaves them as
+// loginIdentities returns the identities of the database that the guard last logged in to. An outage leaves them as
 // they are, and so does an edit of spec.redis until it has been tried.
-func reached(guard *v1alpha1.CacheGuard) []string {
+func loginIdentities(guard *v1alpha1.CacheGuard) []string {
 	if guard.Status.Redis == nil || len(guard.Status.Redis.Servers) == 0 {
 		return nil
 	}
@@ -105,8 +107,8 @@ func reached(guard *v1alpha1.CacheGuard) []string {
 	return identities
 }
 
-// isProof reports whether an identity is of a kind that is stored only after a login.
-func isProof(identity string) bool {
+// isFromLogin reports whether an identity is of a kind that is stored only after a login.
+func isFromLogin(identity string) bool {
 	server, _, _ := strings.Cut(identity, "/")
 	return keyspace.IsRunID(server) || strings.HasPrefix(server, allOf)
 }
@@ -133,8 +135,8 @@ func union(lists ...[]string) []string {
 	return slices.Compact(all)
 }
 
-func common(a, b []string) []string {
+func intersection(a, b []string) []string {
 	return slices.DeleteFunc(slices.Clone(a), func(identity string) bool { return !slices.Contains(b, identity) })
 }
 
-func overlap(a, b []string) bool { return len(common(a, b)) > 0 }
+func overlap(a, b []string) bool { return len(intersection(a, b)) > 0 }

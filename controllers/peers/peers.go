@@ -1,4 +1,4 @@
-// Package peers finds the guards that share a Redis database, and settles what each may do there.
+// Package peers finds the guards that share a Redis database, and decides what each may do there.
 //
 // A guard counts as a peer only once it has logged in: anybody can write an address in a spec. All that the
 // package knows is in the guards' specs and statuses, so its answers survive a restart and take account of
@@ -20,9 +20,9 @@ import (
 // Index is the cache index of guards by Indexed.
 const Index = "redisIdentity"
 
-// others returns the other guards that Index has under any of the identities, sorted by name. They belong to the
+// otherGuards returns the other guards that Index has under any of the identities, sorted by name. They belong to the
 // cache: do not edit them.
-func others(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard, identities []string) ([]*v1alpha1.CacheGuard, error) {
+func otherGuards(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard, identities []string) ([]*v1alpha1.CacheGuard, error) {
 	var found []*v1alpha1.CacheGuard
 	for _, identity := range identities {
 		var list v1alpha1.CacheGuardList
@@ -41,8 +41,8 @@ func others(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard
 
 // Prefixes returns the prefixes of the guard's peers. A guard whose mall has yet to move away still counts.
 func Prefixes(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard) ([]keyspace.ForeignPrefix, error) {
-	database := wanted(guard)
-	all, err := others(ctx, cache, guard, database)
+	database := specIdentities(guard)
+	all, err := otherGuards(ctx, cache, guard, database)
 	var prefixes []keyspace.ForeignPrefix
 	for _, peer := range all {
 		if !overlap(Claims(peer), database) {
@@ -56,9 +56,9 @@ func Prefixes(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGua
 	return prefixes, err
 }
 
-// HasNewcomer reports whether another guard has an address of this one's database, and has yet to try it.
-func HasNewcomer(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard) (bool, error) {
-	all, err := others(ctx, cache, guard, wanted(guard))
+// HasUnprobed reports whether another guard has an address of this one's database, and has yet to try it.
+func HasUnprobed(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard) (bool, error) {
+	all, err := otherGuards(ctx, cache, guard, specIdentities(guard))
 	return slices.ContainsFunc(all, func(other *v1alpha1.CacheGuard) bool { return !Probed(other) && other.DeletionTimestamp == nil }), err
 }
 

@@ -19,7 +19,7 @@ func (w *worker) awaitNewPeers(ctx context.Context, guard *v1alpha1.CacheGuard) 
 	clock := w.runner.clock
 	deadline := clock.Now().Add(newPeerWait)
 	for ctx.Err() == nil && clock.Now().Before(deadline) {
-		waiting, err := peers.HasNewcomer(ctx, w.runner.status.Client, guard)
+		waiting, err := peers.HasUnprobed(ctx, w.runner.status.Client, guard)
 		if err != nil || !waiting {
 			return err
 		}

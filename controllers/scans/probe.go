@@ -36,7 +36,7 @@ func (w *worker) probe(ctx context.Context) ([]keyspace.Server, error) {
 }
 
 func recordProbe(guard *v1alpha1.CacheGuard, masters []keyspace.Server, err error) {
-	peers.Note(guard, masters)
+	peers.RecordServers(guard, masters)
 	if err != nil {
 		status.Fail(guard, v1alpha1.ConditionRedisReachable, connectionProblem(err))
 		return

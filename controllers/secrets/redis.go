@@ -67,7 +67,8 @@ func (r Redis) Settings(guard *v1alpha1.CacheGuard) (redisconn.Settings, error) 
 		return s, nil
 	}
 	var err error
-	if s.TLS, err = redisconn.TLSConfig(r.CA.Data, r.Cert.Data, r.Key.Data, s.TLS.ServerName); err != nil {
+	s.TLS, err = redisconn.TLSConfig(r.CA.Data, r.Cert.Data, r.Key.Data, s.TLS.ServerName)
+	if err != nil {
 		return s, status.Problemf(v1alpha1.ReasonSecretInvalid, "Correct Secret %q, named in spec.redis.tls.secretRef: %v",
 			guard.Spec.Redis.TLS.SecretRef.Name, err)
 	}
@@ -76,7 +77,8 @@ func (r Redis) Settings(guard *v1alpha1.CacheGuard) (redisconn.Settings, error) 
 
 func readRedis(ctx context.Context, c client.Reader, guard *v1alpha1.CacheGuard, login *v1alpha1.CredentialsRef, field string) (r Redis, err error) {
 	spec := guard.Spec.Redis
-	if r.Username, r.Password, err = readLogin(ctx, c, guard.Namespace, login, field); err != nil {
+	r.Username, r.Password, err = readLogin(ctx, c, guard.Namespace, login, field)
+	if err != nil {
 		return Redis{}, err
 	}
 	if spec.Sentinel != nil {
@@ -92,7 +94,7 @@ func readRedis(ctx context.Context, c client.Reader, guard *v1alpha1.CacheGuard,
 	if err != nil {
 		return Redis{}, err
 	}
-	r.CA, r.Cert, r.Key = filled(secret, corev1.ServiceAccountRootCAKey), filled(secret, corev1.TLSCertKey), filled(secret, corev1.TLSPrivateKeyKey)
+	r.CA, r.Cert, r.Key = nonEmpty(secret, corev1.ServiceAccountRootCAKey), nonEmpty(secret, corev1.TLSCertKey), nonEmpty(secret, corev1.TLSPrivateKeyKey)
 	if cmp.Or(r.CA.Key, r.Cert.Key, r.Key.Key) == "" {
 		return Redis{}, status.Problemf(v1alpha1.ReasonSecretInvalid,
 			"Secret %q holds no certificate; its keys are %s: add ca.crt, or tls.crt and tls.key, or all three", secret.Name, keysOf(secret))
@@ -117,8 +119,8 @@ func readLogin(ctx context.Context, c client.Reader, namespace string, ref *v1al
 	return username, password, err
 }
 
-// filled treats an empty key as absent: some issuers write an empty ca.crt.
-func filled(secret *corev1.Secret, key string) Value {
+// nonEmpty treats an empty key as absent: some issuers write an empty ca.crt.
+func nonEmpty(secret *corev1.Secret, key string) Value {
 	if len(secret.Data[key]) == 0 {
 		return Value{}
 	}

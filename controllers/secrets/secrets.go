@@ -62,16 +62,16 @@ func DatabaseURL(ctx context.Context, c client.Reader, guard *v1alpha1.CacheGuar
 		return Value{}, err
 	}
 	url, err := required(secret, "url", "add that key, with a postgres:// URL")
-	if fault := urlFault(string(url.Data)); err == nil && fault != "" {
-		err = status.Problemf(v1alpha1.ReasonSecretInvalid, `The key "url" of Secret %q, named in %s, %s`, secret.Name, field, fault)
+	if problem := urlProblem(string(url.Data)); err == nil && problem != "" {
+		err = status.Problemf(v1alpha1.ReasonSecretInvalid, `The key "url" of Secret %q, named in %s, %s`, secret.Name, field, problem)
 	}
 	return url, err
 }
 
 var postgresURL = regexp.MustCompile(`(?i)^postgres(ql)?://`)
 
-// urlFault says what keeps the mall from reading a database's URL, and how to mend it. The mall ignores space around it.
-func urlFault(url string) string {
+// urlProblem says what keeps the mall from reading a database's URL, and how to mend it. The mall ignores space around it.
+func urlProblem(url string) string {
 	url = strings.TrimSpace(url)
 	decoded, _ := base64.StdEncoding.DecodeString(url) // Text that is no base64 decodes to no URL.
 	switch {
@@ -109,10 +109,10 @@ func optional(secret *corev1.Secret, key string) Value {
 	return Value{Secret: secret.Name, Key: key, Data: data}
 }
 
-func required(secret *corev1.Secret, key, cure string) (Value, error) {
+func required(secret *corev1.Secret, key, advice string) (Value, error) {
 	value := optional(secret, key)
 	if value.Key == "" {
-		return value, status.Problemf(v1alpha1.ReasonSecretInvalid, "Secret %q has no key %q; it has %s: %s", secret.Name, key, keysOf(secret), cure)
+		return value, status.Problemf(v1alpha1.ReasonSecretInvalid, "Secret %q has no key %q; it has %s: %s", secret.Name, key, keysOf(secret), advice)
 	}
 	return value, nil
 }

@@ -16,9 +16,9 @@ import (
 // maxMessage bounds a condition's message, and is the API server's limit on an event's note.
 const maxMessage = 1024
 
-// stalling lists the reasons that waiting does not cure. A missing Secret is not among them, because it is
+// stalledReasons lists the reasons that waiting does not cure. A missing Secret is not among them, because it is
 // often applied or synced a moment after the guard.
-var stalling = []string{
+var stalledReasons = []string{
 	v1alpha1.ReasonAuthenticationFailed, v1alpha1.ReasonTLSFailed, v1alpha1.ReasonSecretInvalid, v1alpha1.ReasonRolloutStalled,
 	v1alpha1.ReasonPolicyRefused, v1alpha1.ReasonNameTaken, v1alpha1.ReasonDuplicateMall,
 	v1alpha1.ReasonImageUnknown, v1alpha1.ReasonApplyRefused,
@@ -72,7 +72,7 @@ func summarize(guard *v1alpha1.CacheGuard) {
 	ready := readiness(guard)
 	Set(guard, v1alpha1.ConditionReady, ready.Status, ready.Reason, ready.Message)
 
-	stalled := slices.Contains(stalling, ready.Reason)
+	stalled := slices.Contains(stalledReasons, ready.Reason)
 	mirror := func(kind string, holds bool) {
 		if holds {
 			Set(guard, kind, metav1.ConditionTrue, ready.Reason, ready.Message)
@@ -86,20 +86,20 @@ func summarize(guard *v1alpha1.CacheGuard) {
 
 // readiness returns the worst of the conditions that Ready depends on.
 func readiness(guard *v1alpha1.CacheGuard) metav1.Condition {
-	awaited := func(kind, reason, message string) metav1.Condition {
+	orPending := func(kind, reason, message string) metav1.Condition {
 		if condition := Current(guard, kind); condition != nil {
 			return *condition
 		}
 		return metav1.Condition{Status: metav1.ConditionUnknown, Reason: reason, Message: message}
 	}
-	parts := []metav1.Condition{awaited(v1alpha1.ConditionRedisReachable, v1alpha1.ReasonConnecting,
+	parts := []metav1.Condition{orPending(v1alpha1.ConditionRedisReachable, v1alpha1.ReasonConnecting,
 		"Connecting to Redis: wait up to spec.redis.timeout")}
 	message := "Redis is reachable"
 	switch {
 	case guard.Spec.Mall == nil && guard.Status.Mall != nil:
-		parts = append(parts, awaited(v1alpha1.ConditionWorkloadReady, v1alpha1.ReasonRollingOut, "Removing the mall: wait a moment"))
+		parts = append(parts, orPending(v1alpha1.ConditionWorkloadReady, v1alpha1.ReasonRollingOut, "Removing the mall: wait a moment"))
 	case guard.Spec.Mall != nil:
-		parts = append(parts, awaited(v1alpha1.ConditionWorkloadReady, v1alpha1.ReasonRollingOut,
+		parts = append(parts, orPending(v1alpha1.ConditionWorkloadReady, v1alpha1.ReasonRollingOut,
 			"Applying the mall's objects: wait a moment"))
 		message += " and the mall runs the current policy"
 	}
@@ -119,7 +119,7 @@ func severity(condition metav1.Condition) int {
 		return 0
 	case condition.Status == metav1.ConditionUnknown:
 		return 1
-	case !slices.Contains(stalling, condition.Reason):
+	case !slices.Contains(stalledReasons, condition.Reason):
 		return 2
 	default:
 		return 3

@@ -29,7 +29,7 @@ const MaxBytes = 60 << 10
 // ErrGone means that the guard was deleted, though another may have its name by now.
 var ErrGone = errors.New("the guard was deleted")
 
-var conflicts = wait.Backoff{Steps: 8, Duration: 10 * time.Millisecond, Factor: 2, Jitter: 0.5}
+var conflictBackoff = wait.Backoff{Steps: 8, Duration: 10 * time.Millisecond, Factor: 2, Jitter: 0.5}
 
 // Writer writes the status of guards.
 type Writer struct {
@@ -46,16 +46,16 @@ func (w Writer) Write(ctx context.Context, original, changed *v1alpha1.CacheGuar
 	if equality.Semantic.DeepEqual(original.Status, changed.Status) {
 		return nil
 	}
-	fit(&changed.Status)
+	trimToFit(&changed.Status)
 	if err := w.Client.Status().Update(ctx, changed); err != nil {
 		return err
 	}
-	w.announce(original, changed)
+	w.emitReadyEvent(original, changed)
 	return nil
 }
 
-// announce emits an event when Ready becomes true, or false for a new reason other than a normal rollout.
-func (w Writer) announce(original, changed *v1alpha1.CacheGuard) {
+// emitReadyEvent emits an event when Ready becomes true, or false for a new reason other than a normal rollout.
+func (w Writer) emitReadyEvent(original, changed *v1alpha1.CacheGuard) {
 	was := meta.FindStatusCondition(original.Status.Conditions, v1alpha1.ConditionReady)
 	is := meta.FindStatusCondition(changed.Status.Conditions, v1alpha1.ConditionReady)
 	if was != nil && was.Reason == is.Reason {
@@ -83,7 +83,7 @@ func (w Writer) Read(ctx context.Context, key client.ObjectKey, uid types.UID) (
 // Edit applies edit to the guard as it is now, and again if another writer came between. It returns the result.
 func (w Writer) Edit(ctx context.Context, key client.ObjectKey, uid types.UID, edit func(*v1alpha1.CacheGuard)) (*v1alpha1.CacheGuard, error) {
 	var changed *v1alpha1.CacheGuard
-	err := retry.RetryOnConflict(conflicts, func() error {
+	err := retry.RetryOnConflict(conflictBackoff, func() error {
 		original, err := w.Read(ctx, key, uid)
 		if err != nil {
 			return err
@@ -95,9 +95,9 @@ func (w Writer) Edit(ctx context.Context, key client.ObjectKey, uid types.UID, e
 	return changed, err
 }
 
-// fit drops the oldest unlinks if the status is too big, which takes key names full of escapes. The report
+// trimToFit drops the oldest unlinks if the status is too big, which takes key names full of escapes. The report
 // arrives bounded, and every other field is small.
-func fit(status *v1alpha1.CacheGuardStatus) {
+func trimToFit(status *v1alpha1.CacheGuardStatus) {
 	for len(status.RecentUnlinks) > 0 {
 		encoded, _ := json.Marshal(status) // A status holds nothing that can fail to encode.
 		if len(encoded) <= MaxBytes {
