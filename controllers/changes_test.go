@@ -174,10 +174,11 @@ var _ = Describe("Changes to Redis", func() {
 		shop.rescan()
 		Expect(redis.keys("*")).To(ConsistOf("big:3"))
 
+		By("forgetting the peer once it is deleted, which its metrics show")
+		Eventually(seriesIn).WithArguments(other.Namespace).Should(HaveKey("cacheguard_suspended{guard=other}"))
 		other.delete()
-		Eventually(func() []string {
-			shop.rescan()
-			return redis.keys("*")
-		}).Should(BeEmpty())
+		Eventually(seriesIn).WithArguments(other.Namespace).ShouldNot(HaveKey("cacheguard_suspended{guard=other}"))
+		shop.rescan()
+		Expect(redis.keys("*")).To(BeEmpty())
 	})
 })

@@ -126,7 +126,9 @@ func (o *operator) logged() string { return string(o.log.Contents()) }
 func (o *operator) scans() int { return strings.Count(o.logged(), `"scope":"full"`) }
 
 // series returns the metrics of the spec's namespace, keyed as name{label=value,...} without that namespace.
-func series() map[string]float64 {
+func series() map[string]float64 { return seriesIn(namespace) }
+
+func seriesIn(namespace string) map[string]float64 {
 	GinkgoHelper()
 	families, err := metrics.Registry.Gather()
 	Expect(err).NotTo(HaveOccurred())

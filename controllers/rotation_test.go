@@ -29,10 +29,14 @@ var _ = Describe("A password that is replaced", func() {
 		secret = newSecret("auth", map[string]string{"username": user, "password": "token-0"})
 	})
 	store := func(password string) { patch(secret, types.MergePatchType, "stringData: {password: "+password+"}") }
-	// rotate returns once the operator has seen the new Secret, which it shows on the mall's pod.
+	// rotate has Redis accept both passwords until the operator has the new one, and then ends the old one's connections.
 	rotate := func(password string, pod *replica) {
 		GinkgoHelper()
+		Expect(redis.Client.ACLSetUser(ctx, user, ">"+password).Err()).To(Succeed())
 		store(password)
+		Eventually(pod.passwordRefreshes).Should(HavePrefix(secret.ResourceVersion + " "))
+		// The reconcile that refreshed the pod may have given the scans the Secret before. A later one cannot have.
+		patch(secret, types.MergePatchType, "metadata: {annotations: {after: v"+secret.ResourceVersion+"}}")
 		Eventually(pod.passwordRefreshes).Should(HavePrefix(secret.ResourceVersion + " "))
 		redis.SetLogin(user, password)
 	}
@@ -97,7 +101,7 @@ var _ = Describe("A password that is replaced", func() {
 		Expect(op.scans()).To(Equal(1))
 	})
 
-	It("reaches the mall as a file that its user may read, and that the kubelet is prompted to update a few times", func() {
+	It("reaches the mall as a file that its user may read, and that is refreshed a few times", func() {
 		shop := newGuard("shop", redis.Addr, withAuth, "mall: {}")
 		pod := shop.rollOut()[0]
 		spec := shop.deployment().Spec.Template.Spec
@@ -113,14 +117,14 @@ var _ = Describe("A password that is replaced", func() {
 			`{"secret":{"name":"auth","items":[{"key":"username","path":"username"}],"optional":true}}],"defaultMode":288}`))
 		Expect(spec.SecurityContext.FSGroup).To(Equal(spec.SecurityContext.RunAsGroup))
 
-		By("prompting the pod even while the mall can get no edit")
+		By("refreshing the pod even while the mall can get no edit")
 		shop.edit("mall: {database: {secretRef: {name: absent}}}")
 		shop.await("WorkloadReady", "False", "SecretUnavailable")
 		rotate("token-1", pod)
 		Eventually(pod.passwordRefreshes).Should(HavePrefix(secret.ResourceVersion + " 3 "))
 	})
 
-	It("prompts each pod of a mall that is ready a few times, and then no more", func() {
+	It("refreshes each pod of a mall that is ready a few times, and then no more", func() {
 		newDatabaseSecret()
 		shop := newGuard("shop", redis.Addr, withAuth, onPostgres, "mall: {replicas: 2}")
 		pods := shop.rollOut()

@@ -209,6 +209,19 @@ mall:
 		Expect(op.scans()).To(Equal(1))
 	})
 
+	It("that came early and found nothing add their commands to the report, and emit no event", func() {
+		redis = server{fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})}
+		shop := newGuard("shop", redis.Addr, unlinking)
+		shop.awaitScan()
+		commands := shop.status().LastScan.Commands
+		redis.addHash("big:nearly", 100) // The limit lies inside its bucket.
+		Eventually(shop.status).Should(HaveField("LastScan.Commands", BeNumerically(">", commands)))
+
+		redis.addHash("big:new", 200)
+		Eventually(shop.events).WithArguments("EarlyWarning").Should(ContainElement(ContainSubstring("big:new")))
+		Expect(shop.events("EarlyWarning")).To(HaveLen(1))
+	})
+
 	It("that came early and failed are tried again, ever more slowly, with no full scan", func() {
 		redis = server{fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})}
 		shop := newGuard("shop", redis.Addr, unlinking)
@@ -229,13 +242,10 @@ mall:
 		shop := newGuard("shop", redis.Addr, unlinking)
 		shop.awaitScan()
 		restart()
-		// What was there when the watch began is no growth, so keys keep coming until it has.
-		added := 0
-		Eventually(func() int64 {
-			added++
-			redis.addHash(fmt.Sprint("big:", added), 200)
-			return shop.status().TotalUnlinked
-		}).WithPolling(250 * time.Millisecond).Should(BeNumerically(">", 0))
+		redis.awaitWatch() // What is there when the watch begins is no growth.
+		redis.addHash("big:new", 200)
+		Eventually(shop.events).WithArguments("ScanComplete").Should(ContainElement(ContainSubstring("big:new")))
+		Expect(redis.keys("*")).To(BeEmpty())
 	},
 		Entry("of the operator", func() {
 			op.stop()
