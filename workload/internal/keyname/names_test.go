@@ -57,13 +57,13 @@ func newFilter(client redis.UniversalClient, key string) (*bloom.Filter[int], er
 	return f, err
 }
 
-// store reads an id until Redis holds it.
+// store has the cache load an id, and checks that Redis then holds it.
 func store(c *cache.Cache[string, string], id string) {
 	GinkgoHelper()
-	Eventually(func() (cache.Tier, error) {
-		_, tier, err := c.Lookup(ctx, id)
-		return tier, err
-	}).Should(Equal(cache.TierRedis))
+	Expect(c.Get(ctx, id)).To(Equal(id))
+	_, tier, err := c.Lookup(ctx, id)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(tier).To(Equal(cache.TierRedis))
 }
 
 var _ = Describe("Packages that share a Redis", func() {

@@ -26,7 +26,7 @@ type avalancheResult struct {
 // and 21 to 40 for the naive one, so runs of one side take turns.
 func (r *run) avalanche(ctx context.Context) (any, error) {
 	options := r.Policy().Cache(catalog.Prefix)
-	options.TTL = cmp.Or(options.TTL, keepFor)
+	options.TTL = cmp.Or(options.TTL, keyTTL)
 	options.Jitter, options.LocalSize = cmp.Or(options.Jitter, options.TTL/5), cache.Off
 	result := avalancheResult{Base: options.TTL.Seconds(), Jitter: max(options.Jitter, 0).Seconds(), TTLs: make([]float64, avalancheKeys)}
 	first := int64(1)
@@ -39,7 +39,7 @@ func (r *run) avalanche(ctx context.Context) (any, error) {
 		return nil, err
 	}
 	err = lock.New(r.Redis, lock.Options{Timeout: runTimeout}).Do(ctx, "turn:"+key(0), func(ctx context.Context, _ int64) error {
-		return together(ctx, avalancheKeys, avalancheKeys, func(ctx context.Context, i int) (err error) {
+		return inParallel(ctx, avalancheKeys, avalancheKeys, func(ctx context.Context, i int) (err error) {
 			if err := r.Redis.Del(ctx, key(i)).Err(); err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ func (r *run) avalanche(ctx context.Context) (any, error) {
 }
 
 func (r *run) avalancheReader(ctx context.Context, options cache.Options) (reader, error) {
-	load, err := r.sameProduct(ctx)
+	load, err := r.constantLoader(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -16,8 +16,8 @@ const (
 	partPrefix = "mall:big:part:"
 	bigFields  = 20_000
 	parts      = 200
-	// bigKeepFor outlasts the default interval between scans.
-	bigKeepFor = 15 * time.Minute
+	// bigKeyTTL outlasts the default interval between scans.
+	bigKeyTTL = 15 * time.Minute
 )
 
 type hashSize struct {
@@ -41,7 +41,7 @@ func (r *run) bigKey(ctx context.Context) (any, error) {
 		keys = partKeys()
 	}
 	sizes := make([]hashSize, len(keys))
-	err := together(ctx, len(keys), 8, func(ctx context.Context, i int) (err error) {
+	err := inParallel(ctx, len(keys), 8, func(ctx context.Context, i int) (err error) {
 		sizes[i], err = r.writeHash(ctx, keys[i], i, len(keys))
 		return err
 	})
@@ -73,7 +73,7 @@ func (r *run) writeHash(ctx context.Context, key string, first, step int) (hashS
 	_, err := r.Redis.TxPipelined(ctx, func(tx redis.Pipeliner) error {
 		tx.Unlink(ctx, key)
 		tx.HSet(ctx, key, fields)
-		tx.Expire(ctx, key, bigKeepFor+time.Duration(first)*time.Second)
+		tx.Expire(ctx, key, bigKeyTTL+time.Duration(first)*time.Second)
 		length, memory = tx.HLen(ctx, key), tx.MemoryUsage(ctx, key, 0)
 		return nil
 	})

@@ -34,7 +34,7 @@ func (r *run) hotKey(ctx context.Context) (any, error) {
 	if err := r.fill(ctx, prefix, 1+otherKeys); err != nil {
 		return nil, err
 	}
-	read, err := r.newReader(prefix, nil)
+	read, err := r.newReader(prefix, r.query, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -63,12 +63,12 @@ func (r *run) hotKey(ctx context.Context) (any, error) {
 
 // fill puts one product in Redis under the ids 1 to n.
 func (r *run) fill(ctx context.Context, prefix string, n int) error {
-	load, err := r.sameProduct(ctx)
+	load, err := r.constantLoader(ctx)
 	if err != nil {
 		return err
 	}
-	read := Textbook(r.Redis, prefix, keepFor, load)
-	return together(ctx, n, n, func(ctx context.Context, i int) error {
+	read := Textbook(r.Redis, prefix, keyTTL, load)
+	return inParallel(ctx, n, n, func(ctx context.Context, i int) error {
 		_, _, err := read(ctx, int64(i+1))
 		return err
 	})

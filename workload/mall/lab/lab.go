@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/workload/mall/breaker"
@@ -75,7 +76,7 @@ func New(options Options) http.Handler {
 		mux.Handle("POST /api/scenarios/"+name, l.serve(func(request *http.Request) (any, error) { return l.start(request, scenario) }))
 	}
 	mux.Handle("GET /api/scenarios/big-key", l.serve(l.bigKeyState))
-	mux.Handle("GET /api/scenarios/products", l.serve(l.shelf))
+	mux.Handle("GET /api/scenarios/products", l.serve(l.productStates))
 	mux.Handle("GET /api/scenarios/products/{id}", l.serve(l.readProduct))
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		web.WriteProblem(w, http.StatusNotFound, "the lab has no such method and path: /api/openapi.yaml lists them")
@@ -138,7 +139,7 @@ type outcome struct {
 }
 
 func (l *lab) start(request *http.Request, scenario func(*run, context.Context) (any, error)) (any, error) {
-	r := &run{Options: l.Options, id: strings.ToLower(rand.Text()[:8])}
+	r := &run{Options: l.Options, id: strings.ToLower(rand.Text()[:8]), metrics: prometheus.NewRegistry()}
 	switch request.URL.RawQuery {
 	case "naive=true":
 		r.naive = true
@@ -159,6 +160,9 @@ func (l *lab) start(request *http.Request, scenario func(*run, context.Context) 
 	defer r.close()
 	r.began = time.Now()
 	result, err := scenario(r, request.Context())
+	if err == nil {
+		err = r.checkCaches()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ func countGets(ctx context.Context, client redis.UniversalClient, prefix string,
 		return nil, err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	tallies := make([]map[string]int, len(masters))
+	perMaster := make([]map[string]int, len(masters))
 	for i, master := range masters {
 		conn, lines, err := monitor(ctx, master.Options())
 		if err != nil {
@@ -32,7 +32,7 @@ func countGets(ctx context.Context, client redis.UniversalClient, prefix string,
 		}
 		defer conn.Close()
 		group.Go(func() (err error) {
-			tallies[i], err = tally(lines, prefix)
+			perMaster[i], err = countLines(lines, prefix)
 			return err
 		})
 	}
@@ -47,7 +47,7 @@ func countGets(ctx context.Context, client redis.UniversalClient, prefix string,
 		return nil, err
 	}
 	counts := map[string]int{}
-	for _, t := range tallies {
+	for _, t := range perMaster {
 		for key, n := range t {
 			counts[key] += n
 		}
@@ -112,8 +112,8 @@ func credentials(ctx context.Context, options *redis.Options) (user, password st
 	return options.Username, options.Password, nil
 }
 
-// tally reads lines such as `+1700000000.1 [0 127.0.0.1:5000] "get" "a"`, up to the ECHO that ends the run.
-func tally(lines *bufio.Reader, prefix string) (map[string]int, error) {
+// countLines reads lines such as `+1700000000.1 [0 127.0.0.1:5000] "get" "a"`, up to the ECHO that ends the run.
+func countLines(lines *bufio.Reader, prefix string) (map[string]int, error) {
 	ours := regexp.MustCompile(`(?i)\] "(get|echo)" "(` + regexp.QuoteMeta(prefix) + `\w+)"\r\n`)
 	counts := map[string]int{}
 	for {

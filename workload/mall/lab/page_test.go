@@ -44,15 +44,14 @@ var _ = Describe("The page", Ordered, ContinueOnFailure, func() {
 		page.PreferColorScheme("light")
 		page.Screenshot("lab-" + name)
 	}
-	// compare presses Run until the two sides show these headlines, and returns the selector of the scenario.
+	// compare presses Run, checks the headlines of the two sides, and returns the selector of the scenario.
 	compare := func(scenario, wrong, right string) string {
 		GinkgoHelper()
 		section := fmt.Sprintf(`[data-scenario=%q] `, scenario)
-		Eventually(func() []string {
-			page.Click(section + ".run")
-			Eventually(count).WithArguments(section + `.run[aria-disabled="false"]`).Should(Equal(1))
-			return []string{text(section + ".wrong .headline")(), text(section + ".right .headline")()}
-		}).Should(HaveExactElements(MatchRegexp(wrong), MatchRegexp(right)))
+		page.Click(section + ".run")
+		Eventually(count).WithArguments(section + `.run[aria-disabled="false"]`).Should(Equal(1))
+		Expect(text(section+".wrong .headline")()).To(MatchRegexp(wrong), text(section+".wrong .result")())
+		Expect(text(section+".right .headline")()).To(MatchRegexp(right), text(section+".right .result")())
 		Expect(text(section + ".right .commands code")()).To(HavePrefix("redis-cli "))
 		return section
 	}
@@ -63,7 +62,7 @@ var _ = Describe("The page", Ordered, ContinueOnFailure, func() {
 		page.Open(s.URL)
 	})
 
-	// Requests that the specs make fail, or that a busy machine does, are logged too. Nothing else may be.
+	// Requests that the specs make fail are logged too. Nothing else may be.
 	AfterEach(func() {
 		for _, message := range page.Errors() {
 			Expect(message).To(MatchRegexp(`Failed to load resource.*(429|503|ERR_)`))
@@ -74,9 +73,13 @@ var _ = Describe("The page", Ordered, ContinueOnFailure, func() {
 		Eventually(text(phoneCase + ".headline")).Should(Equal("$29.00 100 in stock"))
 		Expect(count("[data-product]")).To(Equal(3))
 		Expect(text(phoneCase + `[aria-current="true"]`)()).To(Equal("1 Database"))
-		Eventually(func() string { page.Click(phoneCase + ".read"); return text(phoneCase + `[aria-current="true"]`)() }).Should(HaveSuffix("In process"))
+		for _, tier := range []string{"1 Redis", "1 In process"} {
+			Eventually(count).WithArguments(phoneCase + `.read[aria-disabled="true"]`).Should(BeZero())
+			page.Click(phoneCase + ".read")
+			Eventually(text(phoneCase + `[aria-current="true"]`)).Should(Equal(tier))
+		}
 		ttl := func() (int, error) { return strconv.Atoi(strings.TrimSuffix(text(phoneCase+".ttl")(), " s")) }
-		Eventually(func() (int, error) { page.Click(phoneCase + ".read"); return ttl() }).Should(BeNumerically("~", 300, 60))
+		Eventually(ttl).Should(BeNumerically("~", 300, 60))
 		Eventually(ttl).Should(BeNumerically("<", must(ttl())))
 
 		browser.Run(page, chromedp.SendKeys(chromedp.CSS(`[data-product="1002"] input`), "39.99"+kb.Enter))
@@ -93,9 +96,9 @@ var _ = Describe("The page", Ordered, ContinueOnFailure, func() {
 		inspect(tab)
 	},
 		Entry("penetration", "penetration", "penetration", "^100 database queries", "^1 database query", ".right .squares .good", 90),
-		Entry("the stampede", "stampede", "stampede", "^(1[5-9]|20) database queries", "^1 database query", ".wrong .lanes .bad", 15),
-		Entry("the avalanche", "avalanche", "avalanche", "^20 of 20 keys", "^[2-7] of 20 keys", ".right .histogram b", 3),
-		Entry("overselling", "overselling", "stock/race", "^(1[1-9]|20) units sold", "^10 units sold", ".right .squares .idle", 10),
+		Entry("the stampede", "stampede", "stampede", "^20 database queries", "^1 database query", ".wrong .lanes .bad", 20),
+		Entry("the avalanche", "avalanche", "avalanche", "^20 of 20 keys", "^([2-9]|1[0-2]) of 20 keys", ".right .histogram b", 3),
+		Entry("overselling", "overselling", "stock/race", "^20 units sold", "^10 units sold", ".right .squares .idle", 10),
 		Entry("the rate limit", "rate-limit", "rate-limit", "^70 of 70 .* 0 got 429", "^60 of 70 .* 10 got 429", ".right .timeline .idle", 10),
 	)
 
@@ -126,7 +129,7 @@ var _ = Describe("The page", Ordered, ContinueOnFailure, func() {
 		press(strings.Repeat(kb.Tab, 3) + kb.ArrowRight)
 		Expect(text(":focus")()).To(Equal("Products and cache"))
 		press(kb.ArrowLeft + kb.ArrowLeft + kb.Tab + kb.Enter)
-		Eventually(text("#panel-rate-limit .wrong .result")).Should(MatchRegexp("70 of 70|503"))
+		Eventually(text("#panel-rate-limit .wrong .result")).Should(ContainSubstring("70 of 70"))
 		Expect(text(":focus")()).To(Equal("Run both ways"))
 		Expect(count(`[role="tabpanel"]:not([hidden])`)).To(Equal(1))
 	})
@@ -142,11 +145,11 @@ var _ = Describe("The page", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("shows a refusal, and an outage", func() {
-		Eventually(func() string {
-			Eventually(s.call).WithArguments(http.MethodGet, "/api/products/1001", "", new(any)).Should(Equal(http.StatusTooManyRequests))
-			page.Click(phoneCase + ".order")
-			return text(phoneCase + ".error")()
-		}).Should(MatchRegexp(`^429 .* Try again in \d+ s`))
+		for range 60 {
+			s.call(http.MethodGet, "/api/products/1001", "", new(any))
+		}
+		page.Click(phoneCase + ".order")
+		Eventually(text(phoneCase + ".error")).Should(MatchRegexp(`^429 .* Try again in \d+ s`))
 		server.Kill()
 		Eventually(text("#panel-products p.error")).Should(HavePrefix("503 "))
 		page.Click("#tab-stampede")

@@ -43,13 +43,13 @@ func (r *run) penetration(ctx context.Context) (any, error) {
 		}
 		mayExist = filter.MayContain
 	}
-	read, err := r.newReader(prefix, mayExist)
+	read, err := r.newReader(prefix, r.query, mayExist)
 	if err != nil {
 		return nil, err
 	}
 	const clients = 10
 	reads := make([]absentRead, absentReads)
-	err = together(ctx, clients, clients, func(ctx context.Context, client int) error {
+	err = inParallel(ctx, clients, clients, func(ctx context.Context, client int) error {
 		for i := client; i < absentReads; i += clients {
 			id := -2 - rand.Int64N(1_000_000_000)
 			if client == 0 {
@@ -99,7 +99,7 @@ func (r *run) newFilter(ctx context.Context) (*bloom.Filter[int64], error) {
 	}
 	r.closers = append(r.closers, func() {
 		filter.Close()
-		r.Redis.Expire(context.WithoutCancel(ctx), key, keepFor) // If this fails, the filter's own TTL ends it.
+		r.Redis.Expire(context.WithoutCancel(ctx), key, keyTTL) // If this fails, the filter's own TTL ends it.
 	})
 	return filter, filter.Wait(ctx)
 }

@@ -11,30 +11,31 @@ import (
 	"cacheguard.dev/cacheguard/workload/mall/store"
 )
 
-const shelfSize = 6
+const shownProducts = 6
 
-type shelfItem struct {
+type productState struct {
 	ID    int64 `json:"id"`
 	Stock int64 `json:"stock"`
 	// TTL is the seconds that the product has left in Redis, or 0 if it is not there.
 	TTL float64 `json:"ttl"`
 }
 
-// shelf shows the first products' live state without touching their cache, so the page can poll it.
-func (l *lab) shelf(request *http.Request) (any, error) {
+// productStates shows the first products' live state without touching their cache, so the page can poll it.
+func (l *lab) productStates(request *http.Request) (any, error) {
 	ctx := request.Context()
-	ids, err := l.Store.ProductIDs(ctx, 0, shelfSize)
+	ids, err := l.Store.ProductIDs(ctx, 0, shownProducts)
 	if err != nil {
 		return nil, err
 	}
-	items := make([]shelfItem, len(ids))
+	items := make([]productState, len(ids))
 	for i, id := range ids {
 		level, err := l.Store.Stock(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		items[i] = shelfItem{ID: id, Stock: level.Units}
-		if items[i].TTL, err = l.secondsLeft(ctx, l.Catalog.Key(id)); err != nil {
+		items[i] = productState{ID: id, Stock: level.Units}
+		items[i].TTL, err = l.secondsLeft(ctx, l.Catalog.Key(id))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -14,8 +14,8 @@ const (
 	allowedPerMinute = 60
 	floodRequests    = 70
 	floodGap         = 3 * time.Millisecond
-	// floodPeer is from the range that is reserved for documentation.
-	floodPeer = "192.0.2.1"
+	// floodIP is from the range that is reserved for documentation.
+	floodIP = "192.0.2.1"
 )
 
 type floodRequest struct {
@@ -51,7 +51,7 @@ func (r *run) rateLimit(ctx context.Context) (any, error) {
 	result := rateLimitResult{Limit: allowedPerMinute}
 	for i := 0; i < floodRequests && ctx.Err() == nil; i++ {
 		request, response := httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil), httptest.NewRecorder()
-		request.RemoteAddr = floodPeer + ":1"
+		request.RemoteAddr = floodIP + ":1"
 		at := r.elapsed()
 		handlers[i%replicas].ServeHTTP(response, request)
 		retryAfter, _ := strconv.Atoi(response.Header().Get("Retry-After")) // Only a refusal has one.
@@ -63,8 +63,8 @@ func (r *run) rateLimit(ctx context.Context) (any, error) {
 		}
 		time.Sleep(floodGap)
 	}
-	r.suggest("HGET rate:%s:%s used", rule.Name, floodPeer)
-	r.suggest("TTL rate:%s:%s", rule.Name, floodPeer)
+	r.suggest("HGET rate:%s:%s used", rule.Name, floodIP)
+	r.suggest("TTL rate:%s:%s", rule.Name, floodIP)
 	return result, ctx.Err()
 }
 
@@ -72,7 +72,8 @@ func (r *run) rateLimit(ctx context.Context) (any, error) {
 func countInProcess(next http.Handler) http.Handler {
 	seen := 0
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if seen++; seen > allowedPerMinute {
+		seen++
+		if seen > allowedPerMinute {
 			w.WriteHeader(http.StatusTooManyRequests)
 			return
 		}

@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
@@ -19,10 +21,10 @@ import (
 	"cacheguard.dev/cacheguard/workload/mall/store"
 )
 
-// keepFor is how long a run's keys stay for the visitor to look at.
-const keepFor = 5 * time.Minute
+// keyTTL is how long a run's keys stay for the visitor to look at.
+const keyTTL = 5 * time.Minute
 
-// quiet is for parts that live for one run, whose starts and stops are no news.
+// quiet is for parts that live for one run, whose starts and stops are not worth logging.
 var quiet = slog.New(slog.DiscardHandler)
 
 // run is one side of one scenario. Its keys are its own, so runs do not disturb each other.
@@ -33,6 +35,8 @@ type run struct {
 	began   time.Time
 	check   []string
 	closers []func()
+	// metrics are those of the run's caches.
+	metrics *prometheus.Registry
 
 	mu      sync.Mutex
 	queries []span
@@ -94,8 +98,8 @@ func (r *run) query(ctx context.Context, id int64) (store.Product, error) {
 	return products[0], nil
 }
 
-// sameProduct makes one query, and returns a loader that gives that product whatever id it is asked for.
-func (r *run) sameProduct(ctx context.Context) (loader, error) {
+// constantLoader makes one query, and returns a loader that gives that product whatever id it is asked for.
+func (r *run) constantLoader(ctx context.Context) (loader, error) {
 	id, err := r.anyProduct(ctx)
 	if err != nil {
 		return nil, err
@@ -112,7 +116,8 @@ func (r *run) queriesSoFar() []span {
 
 // newCache starts a cache that lasts for the run.
 func (r *run) newCache(config cache.Config[int64, store.Product]) (*cache.Cache[int64, store.Product], error) {
-	config.RedisTimeout, config.Logger = runTimeout/2, quiet
+	config.RedisTimeout, config.Options.LoadLease = runTimeout/2, runTimeout
+	config.Registerer, config.Logger = r.metrics, quiet
 	c, err := cache.New(r.Redis, config)
 	if err == nil {
 		r.closers = append(r.closers, c.Close)
@@ -120,13 +125,25 @@ func (r *run) newCache(config cache.Config[int64, store.Product]) (*cache.Cache[
 	return c, err
 }
 
+// checkCaches refuses a run in which a cache did without Redis. That is right after a failed call or a stall of
+// the process, but the run has then measured an outage and not its scenario.
+func (r *run) checkCaches() error {
+	families, err := r.metrics.Gather()
+	for _, family := range families {
+		if family.GetName() == "cacheguard_cache_unleased_loads_total" && family.GetMetric()[0].GetCounter().GetValue() > 0 {
+			return refusal{http.StatusServiceUnavailable, "the cache did without Redis, because a call failed or this machine stalled: try again"}
+		}
+	}
+	return err
+}
+
 // newReader returns what one replica reads products with: the textbook code, or the cache package.
-func (r *run) newReader(prefix string, filter func(context.Context, []int64) []bool) (reader, error) {
+func (r *run) newReader(prefix string, load loader, filter func(context.Context, []int64) []bool) (reader, error) {
 	if r.naive {
-		return Textbook(r.Redis, prefix, keepFor, r.query), nil
+		return Textbook(r.Redis, prefix, keyTTL, load), nil
 	}
 	c, err := r.newCache(cache.Config[int64, store.Product]{
-		Prefix: prefix, Load: r.query, Filter: filter, Options: cache.Options{TTL: keepFor, NullTTL: keepFor, LocalSize: 1 << 20},
+		Prefix: prefix, Load: load, Filter: filter, Options: cache.Options{TTL: keyTTL, NullTTL: keyTTL, LocalSize: 1 << 20},
 	})
 	if err != nil {
 		return nil, err
@@ -145,7 +162,8 @@ func Textbook(client redis.Cmdable, prefix string, ttl time.Duration, load loade
 		if !errors.Is(err, redis.Nil) {
 			return product, cache.TierRedis, err
 		}
-		if product, err = load(ctx, id); err != nil {
+		product, err = load(ctx, id)
+		if err != nil {
 			return product, cache.TierDatabase, err
 		}
 		stored, _ = json.Marshal(product) // A product holds nothing that can fail to encode.
@@ -153,8 +171,25 @@ func Textbook(client redis.Cmdable, prefix string, ttl time.Duration, load loade
 	}
 }
 
-// together calls work with 0 to n-1, at most atOnce at a time, and returns the first error.
-func together(ctx context.Context, n, atOnce int, work func(ctx context.Context, i int) error) error {
+// newBarrier returns a function that waits until it has been called n times, or until its context ends. It makes
+// clients overlap on any machine, as they would under real load.
+func newBarrier(n int64) func(context.Context) {
+	var arrived atomic.Int64
+	open := make(chan struct{})
+	return func(ctx context.Context) {
+		position := arrived.Add(1)
+		if position == n {
+			close(open)
+		}
+		select {
+		case <-open:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// inParallel calls work with 0 to n-1, at most atOnce at a time, and returns the first error.
+func inParallel(ctx context.Context, n, atOnce int, work func(ctx context.Context, i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
 	for i := range n {

@@ -2,10 +2,10 @@ package lab_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -15,7 +15,6 @@ import (
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
 	"cacheguard.dev/cacheguard/test/fixture"
-	"cacheguard.dev/cacheguard/workload/mall/stock"
 )
 
 type (
@@ -45,31 +44,26 @@ type (
 	}
 )
 
-// expectations holds each scenario's lesson. When a starved process cannot vouch for Redis, the cache rightly
-// goes to the database, so the sides that count its queries may be run again.
+// expectations holds what each side of each scenario must show.
 var expectations = map[string]func(*shop){
 	"penetration": func(s *shop) {
 		Expect(play[penetration](s, "penetration", "true").Result).To(And(HaveField("Queries", 100), HaveField("Marker", "")))
-		Eventually(func() penetration { return play[penetration](s, "penetration", "false").Result }).Should(And(
+		Expect(play[penetration](s, "penetration", "false").Result).To(And(
 			HaveField("Reads", HaveLen(100)), HaveField("Queries", 1), HaveField("Marker", "__nil__")))
 	},
 	"stampede": func(s *shop) {
-		Eventually(func() int { return len(play[stampede](s, "stampede", "true").Result.Queries) }).Should(BeNumerically(">=", 15))
-		Eventually(func() stampede { return play[stampede](s, "stampede", "false").Result }).Should(And(
-			HaveField("Reads", HaveLen(20)), HaveField("Queries", HaveLen(1))))
+		Expect(play[stampede](s, "stampede", "true").Result.Queries).To(HaveLen(20))
+		Expect(play[stampede](s, "stampede", "false").Result).To(And(HaveField("Reads", HaveLen(20)), HaveField("Queries", HaveLen(1))))
 	},
 	"avalanche": func(s *shop) {
 		Expect(play[avalanche](s, "avalanche", "true").Result.TTLs).To(And(HaveLen(20), HaveEach(BeNumerically("~", 290, 10))))
-		var ttls []float64
-		Eventually(func() []float64 { ttls = play[avalanche](s, "avalanche", "false").Result.TTLs; return ttls }).Should(HaveEach(BeNumerically("~", 320, 40)))
+		ttls := play[avalanche](s, "avalanche", "false").Result.TTLs
+		Expect(ttls).To(HaveEach(BeNumerically("~", 320, 40)))
 		Expect(slices.Max(ttls) - slices.Min(ttls)).To(BeNumerically(">", 20))
 	},
 	"overselling": func(s *shop) {
-		Eventually(func() int { return play[race](s, "stock/race", "true").Result.Sold }).Should(BeNumerically(">", 10))
-		// No ledger stands behind this gate, so it is exact only while no hold outlasts its lease.
-		var right answer[race]
-		Eventually(func() float64 { right = play[race](s, "stock/race", "false"); return right.Millis }).Should(BeNumerically("<", stock.Lease.Milliseconds()))
-		Expect(right.Result).To(Equal(race{Sold: 10, Left: 0}))
+		Expect(play[race](s, "stock/race", "true").Result).To(Equal(race{Sold: 20, Left: 9}))
+		Expect(play[race](s, "stock/race", "false").Result).To(Equal(race{Sold: 10, Left: 0}))
 	},
 	"rate limit": func(s *shop) {
 		Expect(play[flood](s, "rate-limit", "true").Result).To(Equal(flood{70, 0}))
@@ -87,7 +81,7 @@ var expectations = map[string]func(*shop){
 		Expect(naive.Keys).To(HaveLen(5))
 		Expect(naive.Keys[0]).To(And(HaveField("Key", HaveSuffix(":hot:1")), HaveField("Requests", 500), HaveField("Hot", true)))
 		Expect(naive.Keys[1:]).To(HaveEach(And(HaveField("Requests", 5), HaveField("Hot", false))))
-		Eventually(func() hotKey { return play[hotKey](s, "hot", "false").Result }).Should(And(
+		Expect(play[hotKey](s, "hot", "false").Result).To(And(
 			HaveField("Tiers", map[string]int{"redis": 1, "local": 499}), HaveField("Keys", And(HaveLen(5), HaveEach(HaveField("Requests", 1))))))
 	},
 }
@@ -152,25 +146,22 @@ var _ = Describe("The scenarios", func() {
 		})
 
 		DescribeTable("suggest a command that shows their result", func(ctx SpecContext, scenario, naive, reply string) {
-			Eventually(func() any {
-				var command []any
-				for _, word := range strings.Fields(play[any](s, scenario, naive).Check[0])[1:] {
-					command = append(command, word)
-				}
-				if n, err := server.Client.Do(ctx, command...).Int64(); err == nil {
-					return strconv.FormatInt(n, 10)
-				}
-				return server.Client.Do(ctx, command...).Val()
-			}).Should(MatchRegexp(reply))
+			var command []any
+			for _, word := range strings.Fields(play[any](s, scenario, naive).Check[0])[1:] {
+				command = append(command, word)
+			}
+			Expect(fmt.Sprint(must(server.Client.Do(ctx, command...).Result()))).To(MatchRegexp(reply))
 		},
-			Entry(nil, "penetration", "false", "^__nil__$"), Entry(nil, "stampede", "false", "phone case"), Entry(nil, "avalanche", "false", `^3\d\d$`),
+			Entry(nil, "penetration", "false", "^__nil__$"), Entry(nil, "stampede", "false", "phone case"), Entry(nil, "avalanche", "false", `^[23]\d\d$`),
 			Entry(nil, "stock/race", "false", "^0$"), Entry(nil, "rate-limit", "false", "^60$"), Entry(nil, "big-key", "true", "^20000$"), Entry(nil, "hot", "true", "phone case"),
 		)
 
 		It("follow a change of the policy's jitter", func() {
 			changed := strings.Replace(string(must(os.ReadFile(s.policyFile))), "base: 5m, jitter: 1m", "base: 1h, jitter: 0s", 1)
+			before := s.policy.Status().Hash
 			Expect(os.WriteFile(s.policyFile, []byte(changed), 0o644)).To(Succeed())
-			Eventually(func() avalanche { return play[avalanche](s, "avalanche", "false").Result }).Should(And(
+			Eventually(s.policy.Status).ShouldNot(HaveField("Hash", before))
+			Expect(play[avalanche](s, "avalanche", "false").Result).To(And(
 				HaveField("Base", 3600.0), HaveField("Jitter", 0.0), HaveField("TTLs", HaveEach(BeNumerically("~", 3590, 10)))))
 		})
 
@@ -199,10 +190,17 @@ var _ = Describe("The scenarios", func() {
 			}
 		})
 
+		It("give no result when a cache did without Redis", func(ctx SpecContext) {
+			Expect(server.Client.Do(ctx, "ACL", "SETUSER", "default", "-@scripting").Err()).To(Succeed())
+			var problem answer[any]
+			Expect(s.call(http.MethodPost, "/api/scenarios/stampede", "", &problem)).To(Equal(http.StatusServiceUnavailable))
+			Expect(problem.Detail).To(ContainSubstring("the cache did without Redis"))
+		})
+
 		It("name a command that Redis refuses, and give no result without Redis", func(ctx SpecContext) {
 			Expect(server.Client.Do(ctx, "ACL", "SETUSER", "default", "-monitor").Err()).To(Succeed())
 			var problem answer[any]
-			Eventually(s.call).WithArguments(http.MethodPost, "/api/scenarios/hot", "", &problem).Should(Equal(http.StatusBadGateway))
+			Expect(s.call(http.MethodPost, "/api/scenarios/hot", "", &problem)).To(Equal(http.StatusBadGateway))
 			Expect(problem.Detail).To(ContainSubstring("needs MONITOR"))
 			server.Kill()
 			Expect(s.call(http.MethodPost, "/api/scenarios/rate-limit", "", &problem)).To(Equal(http.StatusServiceUnavailable))

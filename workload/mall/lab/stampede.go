@@ -4,11 +4,12 @@ import (
 	"context"
 
 	"cacheguard.dev/cacheguard/workload/mall/catalog"
+	"cacheguard.dev/cacheguard/workload/mall/store"
 )
 
 const (
-	crowd    = 20
-	replicas = 2
+	stampedeReaders = 20
+	replicas        = 2
 )
 
 type stampedeResult struct {
@@ -16,21 +17,31 @@ type stampedeResult struct {
 	Queries []span `json:"queries"`
 }
 
-// stampede has a crowd, spread over two replicas, read one product that is not cached.
+// stampede has many readers, spread over two replicas, read one product that is not cached.
 func (r *run) stampede(ctx context.Context) (any, error) {
 	id, err := r.anyProduct(ctx)
 	if err != nil {
 		return nil, err
 	}
 	prefix := r.key(catalog.Prefix)
+	// The naive readers all miss before any of them queries. The others start together, and only one should query.
+	allStarted, allMissed := newBarrier(stampedeReaders), newBarrier(stampedeReaders)
+	load := func(ctx context.Context, id int64) (store.Product, error) {
+		if r.naive {
+			allMissed(ctx)
+		}
+		return r.query(ctx, id)
+	}
 	var readers [replicas]reader
 	for i := range readers {
-		if readers[i], err = r.newReader(prefix, nil); err != nil {
+		readers[i], err = r.newReader(prefix, load, nil)
+		if err != nil {
 			return nil, err
 		}
 	}
-	reads := make([]span, crowd)
-	err = together(ctx, crowd, crowd, func(ctx context.Context, i int) error {
+	reads := make([]span, stampedeReaders)
+	err = inParallel(ctx, stampedeReaders, stampedeReaders, func(ctx context.Context, i int) error {
+		allStarted(ctx)
 		start := r.elapsed()
 		_, _, err := readers[i%replicas](ctx, id)
 		reads[i] = span{start, r.elapsed()}

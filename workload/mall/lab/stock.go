@@ -32,6 +32,8 @@ type sale struct {
 	gate    *stock.Gate
 	product int64
 	sold    atomic.Int64
+	// allChecked holds each naive buyer until all have read the stock.
+	allChecked func(context.Context)
 }
 
 // stockRace has more buyers than units come at once. Between the check and the sale, each looks up the price.
@@ -40,11 +42,12 @@ func (r *run) stockRace(ctx context.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &sale{run: r, gate: stock.NewGate(r.Redis, r.key("stock:")), product: product}
+	s := &sale{run: r, gate: stock.NewGate(r.Redis, r.key("stock:")), product: product, allChecked: newBarrier(buyers)}
+	s.gate.Lease = runTimeout // No database stands behind this gate, so a hold that ran out would oversell.
 	keys := s.gate.Keys(product)
 	r.closers = append(r.closers, func() {
 		for _, key := range keys {
-			r.Redis.Expire(context.WithoutCancel(ctx), key, keepFor) // If this fails, the gate's own TTL ends it.
+			r.Redis.Expire(context.WithoutCancel(ctx), key, keyTTL) // If this fails, the gate's own TTL ends it.
 		}
 	})
 	if err := s.gate.Sync(ctx, s.level(0)); err != nil {
@@ -55,7 +58,7 @@ func (r *run) stockRace(ctx context.Context) (any, error) {
 		buy = s.buyNaively
 	}
 	served := make([]bool, buyers)
-	err = together(ctx, buyers, buyers, func(ctx context.Context, i int) (err error) {
+	err = inParallel(ctx, buyers, buyers, func(ctx context.Context, i int) (err error) {
 		served[i], err = buy(ctx, strconv.Itoa(i))
 		return err
 	})
@@ -78,15 +81,17 @@ func (s *sale) buyNaively(ctx context.Context, _ string) (bool, error) {
 	if err != nil || left <= 0 {
 		return false, err
 	}
+	s.allChecked(ctx)
 	if _, err := s.query(ctx, s.product); err != nil {
 		return false, err
 	}
 	s.sold.Add(1)
-	return true, s.Redis.Set(ctx, key, left-1, keepFor).Err()
+	return true, s.Redis.Set(ctx, key, left-1, keyTTL).Err()
 }
 
 func (s *sale) buyThroughGate(ctx context.Context, buyer string) (bool, error) {
-	if granted, err := s.reserve(ctx, buyer); !granted {
+	granted, err := s.reserve(ctx, buyer)
+	if !granted {
 		return false, err
 	}
 	if _, err := s.query(ctx, s.product); err != nil {
@@ -106,8 +111,8 @@ func (s *sale) reserve(ctx context.Context, buyer string) (bool, error) {
 			return false, err
 		case verdicts[0] != stock.Contested:
 			return verdicts[0] == stock.Granted, nil
-		case !bounded.Sleep(ctx, 10*time.Millisecond): // The last units are held for others, whose orders may yet fail.
-			return false, ctx.Err()
+		default:
+			bounded.Sleep(ctx, 10*time.Millisecond) // The last units are held for others, whose orders may yet fail.
 		}
 	}
 }

@@ -39,6 +39,7 @@ func TestLab(t *testing.T) {
 type shop struct {
 	*httptest.Server
 	policyFile string
+	policy     *policy.Watcher
 	contract   routers.Router
 }
 
@@ -69,12 +70,14 @@ func startShopOn(database string, settings redisconn.Settings) *shop {
 	DeferCleanup(stop)
 	dir, log := GinkgoT().TempDir(), slog.New(slog.NewTextHandler(GinkgoWriter, nil))
 	s := &shop{policyFile: filepath.Join(dir, "guard.yaml")}
-	Expect(os.WriteFile(s.policyFile, must(os.ReadFile(samplePolicy())), 0o644)).To(Succeed())
+	// No spec should see the rate limit's window end, or be refused for waiting on the database's pool.
+	patient := strings.NewReplacer("per: 1m", "per: 1h", "demo: true", "demo: true\n    pool: {wait: 1m}")
+	Expect(os.WriteFile(s.policyFile, []byte(patient.Replace(string(must(os.ReadFile(samplePolicy()))))), 0o644)).To(Succeed())
+	s.policy = must(policy.Watch(ctx, s.policyFile, policy.Options{Logger: log}))
 	client := must(redisconn.Discover(ctx, settings)).Client()
 	DeferCleanup(client.Close)
 	m := must(mall.Start(ctx, mall.Options{
-		Redis: client, Database: database, Demo: true, RedisTimeout: fixture.Patience, Logger: log,
-		Policy: must(policy.Watch(ctx, s.policyFile, policy.Options{Logger: log})),
+		Redis: client, Database: database, Demo: true, RedisTimeout: fixture.Patience, Logger: log, Policy: s.policy,
 	}))
 	DeferCleanup(m.Close)
 	s.Server = httptest.NewServer(m)
@@ -114,14 +117,11 @@ type answer[R any] struct {
 	Detail string
 }
 
-// play runs one side of a scenario. A busy machine can keep it waiting for a turn or a connection until it gets 503.
+// play runs one side of a scenario, once.
 func play[R any](s *shop, scenario, naive string) (a answer[R]) {
 	GinkgoHelper()
-	Eventually(func() int {
-		a = answer[R]{}
-		return s.call(http.MethodPost, "/api/scenarios/"+scenario+"?naive="+naive, "", &a)
-	}).ShouldNot(Equal(http.StatusServiceUnavailable))
-	Expect(a.Detail).To(BeEmpty())
+	status := s.call(http.MethodPost, "/api/scenarios/"+scenario+"?naive="+naive, "", &a)
+	Expect(status).To(Equal(http.StatusOK), a.Detail)
 	return a
 }
 

@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// Lease is how long units stay held for a replica that never settles, because it died.
-	Lease = 3 * time.Second
 	// Trust is how long the gate relies on a level from the ledger before Reserve returns ErrStale.
 	Trust = 15 * time.Second
 
@@ -55,13 +53,16 @@ var (
 
 // Gate guards the stock of the products under one key prefix.
 type Gate struct {
+	// Lease is how long units stay held for a replica that never settles, because it died. NewGate sets 3s.
+	Lease time.Duration
+
 	client redis.UniversalClient
 	prefix string
 }
 
 // NewGate returns a gate whose keys are <prefix><id> and ledger:{<prefix><id>}. The prefix has no braces.
 func NewGate(client redis.UniversalClient, prefix string) *Gate {
-	return &Gate{client: client, prefix: prefix}
+	return &Gate{Lease: 3 * time.Second, client: client, prefix: prefix}
 }
 
 // Keys returns the key that holds a product's units on sale, and the key of the gate's own records.
@@ -72,7 +73,7 @@ func (g *Gate) Keys(productID int64) []string {
 
 // Reserve judges a group of buyers in turn, atomically. Repeated with the same token, it takes nothing more.
 func (g *Gate) Reserve(ctx context.Context, productID int64, token string, quantities ...int64) ([]Verdict, error) {
-	args := append(make([]any, 0, 3+len(quantities)), ttl(), token, Lease.Milliseconds())
+	args := append(make([]any, 0, 3+len(quantities)), ttl(), token, g.Lease.Milliseconds())
 	for _, qty := range quantities {
 		args = append(args, qty)
 	}
