@@ -12,7 +12,32 @@ linters:
           deny: [{pkg: cacheguard.dev/cacheguard/internal}, {pkg: cacheguard.dev/cacheguard/controllers}, {pkg: cacheguard.dev/cacheguard/workload}]
         scan:
           files: ["**/internal/keyspace/**", "**/internal/redisconn/**", "!$test"]
-          deny: [{pkg: k8s.io/client-go}, {pkg: sigs.k8s.io/controller-runtime}, {pkg: cacheguard.dev/cacheguard/internal/cli}, {pkg: cacheguard.dev/cacheguard/workload}]
+          deny: [{pkg: k8s.io/client-go}, {pkg: sigs.k8s.io/controller-runtime}, {pkg: cacheguard.dev/cacheguard/internal/cli}, {pkg: cacheguard.dev/cacheguard/internal/scanpolicy}, {pkg: cacheguard.dev/cacheguard/workload}]
+        only-the-executor-acts:
+          files: ["$all", "!**/internal/keyspace/executor/**"]
+          deny: [{pkg: cacheguard.dev/cacheguard/internal/keyspace/action, desc: every change goes through the executor}]
+        judging-is-pure:
+          files: ["**/internal/keyspace/match/**", "**/internal/keyspace/facts/**", "**/internal/keyspace/finding/**", "**/internal/keyspace/check/**", "!$test"]
+          deny:
+            - {pkg: github.com/redis/go-redis}
+            - {pkg: cacheguard.dev/cacheguard/internal/redisconn}
+            - {pkg: cacheguard.dev/cacheguard/internal/keyspace/server}
+            - {pkg: cacheguard.dev/cacheguard/internal/keyspace/source}
+            - {pkg: cacheguard.dev/cacheguard/internal/keyspace/executor}
+            - {pkg: cacheguard.dev/cacheguard/internal/keyspace/report}
+        sources-only-measure:
+          files: ["**/internal/keyspace/source/**", "**/internal/keyspace/server/**", "!$test"]
+          deny:
+            - {pkg: cacheguard.dev/cacheguard/internal/keyspace/finding}
+            - {pkg: cacheguard.dev/cacheguard/internal/keyspace/check}
+            - {pkg: cacheguard.dev/cacheguard/internal/keyspace/executor}
+            - {pkg: cacheguard.dev/cacheguard/internal/keyspace/report}
+        the-executor-follows-findings:
+          files: ["**/internal/keyspace/executor/**", "**/internal/keyspace/action/**", "!$test"]
+          deny:
+            - {pkg: cacheguard.dev/cacheguard/internal/keyspace/source}
+            - {pkg: cacheguard.dev/cacheguard/internal/keyspace/check}
+            - {pkg: cacheguard.dev/cacheguard/internal/keyspace/report}
         below-the-operator:
           files: ["**/internal/**", "**/workload/**", "!$test"]
           deny: [{pkg: cacheguard.dev/cacheguard/controllers}]

@@ -51,6 +51,12 @@ type Report struct {
 	Findings []Finding `json:"findings,omitempty"`
 }
 
+// AddChanges adds one prefix's changes to the report's totals.
+func (r *Report) AddChanges(c Changes) {
+	r.Unlinked, r.WouldUnlink = r.Unlinked+c.Unlinked, r.WouldUnlink+c.WouldUnlink
+	r.Repaired, r.WouldRepair = r.Repaired+c.Repaired, r.WouldRepair+c.WouldRepair
+}
+
 // CheckResult says whether a check passed.
 type CheckResult string
 
@@ -86,6 +92,9 @@ type Check struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 }
+
+// IsAdvice reports whether the check leaves a guard compliant, whatever its result.
+func (c Check) IsAdvice() bool { return c.Name == CheckSlowCommands || c.Name == CheckServerConfig }
 
 // PrefixReport holds the totals for one prefix, from every key and not from a sample.
 type PrefixReport struct {
@@ -126,6 +135,20 @@ type Changes struct {
 	OverBudget int64 `json:"overBudget,omitempty"`
 }
 
+// Plus returns the sum of two counts.
+func (c Changes) Plus(other Changes) Changes { return c.add(other, 1) }
+
+// Minus returns their difference.
+func (c Changes) Minus(other Changes) Changes { return c.add(other, -1) }
+
+func (c Changes) add(other Changes, sign int64) Changes {
+	return Changes{
+		Unlinked: c.Unlinked + sign*other.Unlinked, WouldUnlink: c.WouldUnlink + sign*other.WouldUnlink,
+		Repaired: c.Repaired + sign*other.Repaired, WouldRepair: c.WouldRepair + sign*other.WouldRepair,
+		OverBudget: c.OverBudget + sign*other.OverBudget,
+	}
+}
+
 // FindingKind is the kind of a finding.
 type FindingKind string
 
@@ -157,6 +180,9 @@ const (
 	OutcomeSpared      Outcome = "Spared"
 	OutcomeFailed      Outcome = "Failed"
 )
+
+// Resolves reports whether a finding with this outcome has been cured.
+func (o Outcome) Resolves() bool { return o == OutcomeUnlinked || o == OutcomeRepaired }
 
 // Finding is one thing that a scan found wrong.
 type Finding struct {

@@ -54,6 +54,24 @@ const (
 	ReasonSuspended      = "Suspended"
 )
 
+// The reasons of Compliant, and of the CLI's verdict. An incomplete scan gives ReasonScanIncomplete.
+const (
+	ReasonCompliant        = "Compliant"
+	ReasonFindingsRemain   = "FindingsRemain"
+	ReasonUnlinkBlocked    = "UnlinkBlocked"
+	ReasonRepairBlocked    = "RepairBlocked"
+	ReasonHotKeysUnknown   = "HotKeysUnknown"
+	ReasonChangeFailed     = "ChangeFailed"
+	ReasonPrefixConflict   = "PrefixConflict"
+	ReasonReadOnlyReplica  = "ReadOnlyReplica"
+	ReasonBudgetExhausted  = "BudgetExhausted"
+	ReasonCheckUnavailable = "CheckUnavailable"
+)
+
+// ReasonNoMemoryLimit marks a Memory check that is unknown because there is no limit to judge by. Nobody can mend
+// that, so like advice it leaves the verdict alone.
+const ReasonNoMemoryLimit = "NoMemoryLimit"
+
 // ReasonReady is the reason of Ready when it is true. Otherwise Ready repeats the condition that holds it back.
 const ReasonReady = "Ready"
 

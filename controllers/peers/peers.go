@@ -14,7 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
-	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/match"
+	"cacheguard.dev/cacheguard/internal/scanpolicy"
 )
 
 // Index is the cache index of guards by Indexed.
@@ -40,15 +41,15 @@ func otherGuards(ctx context.Context, cache client.Reader, guard *v1alpha1.Cache
 }
 
 // Prefixes returns the prefixes of the guard's peers. A guard whose mall has yet to move away still counts.
-func Prefixes(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard) ([]keyspace.ForeignPrefix, error) {
+func Prefixes(ctx context.Context, cache client.Reader, guard *v1alpha1.CacheGuard) ([]match.ForeignPrefix, error) {
 	database := specIdentities(guard)
 	all, err := otherGuards(ctx, cache, guard, database)
-	var prefixes []keyspace.ForeignPrefix
+	var prefixes []match.ForeignPrefix
 	for _, peer := range all {
 		if !overlap(Claims(peer), database) {
 			continue
 		}
-		for _, prefix := range keyspace.ForeignPrefixes(client.ObjectKeyFromObject(peer).String(), peer.Spec) {
+		for _, prefix := range scanpolicy.ForeignPrefixes(client.ObjectKeyFromObject(peer).String(), peer.Spec) {
 			prefix.OtherNamespace = peer.Namespace != guard.Namespace
 			prefixes = append(prefixes, prefix)
 		}

@@ -6,7 +6,8 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/controllers/peers"
-	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/match"
+	"cacheguard.dev/cacheguard/internal/scanpolicy"
 )
 
 // An hour's first storedSingly deletions, the whole default budget, are each stored before the next change is made,
@@ -16,7 +17,7 @@ const storedSingly, unlinkBatch = 100, 20
 // gate decides, before each change to Redis, whether a scan may go on. It is safe for concurrent use.
 type gate struct {
 	worker  *worker
-	foreign []keyspace.ForeignPrefix
+	foreign []match.ForeignPrefix
 	// earlierUnlinks counts the deletions of the hour before the scan, and unlinks the scan's own.
 	earlierUnlinks int64
 	unlinks        *unlinkTally
@@ -56,7 +57,7 @@ func (g gate) checkAuthority(ctx context.Context) error {
 		return fmt.Errorf("reading the guard before a change: %w", err)
 	}
 	foreign, err := peers.Prefixes(ctx, runner.status.Client, live)
-	if err == nil && keyspace.NewlyForeign(live.Spec, g.foreign, foreign) {
+	if err == nil && scanpolicy.Of(live.Spec).Rules.NewlyForeign(g.foreign, foreign) {
 		return errNewPeer
 	}
 	return err

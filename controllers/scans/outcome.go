@@ -3,13 +3,14 @@ package scans
 import (
 	"errors"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/controllers/metrics"
 	"cacheguard.dev/cacheguard/controllers/status"
-	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/match"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 )
 
 // ending is the way in which a job ended.
@@ -58,16 +59,16 @@ type outcome struct {
 
 	// The rest is set only if a scan started.
 
-	// Result is the engine's. That of a partial scan also counts the changes of the scans before it.
-	*keyspace.Result
+	// Result is the engine's, and covers this scan alone.
+	*report.Result
 	// lastScan is the report as the status shows it, and verdict is what that makes of Compliant.
 	lastScan v1alpha1.Report
-	verdict  keyspace.Verdict
+	verdict  report.Verdict
 	// nothingNew says that a partial scan found and changed nothing that the status did not show already.
 	nothingNew bool
 	took       time.Duration
 	// foreign lists the prefixes that other guards governed when the scan began.
-	foreign []keyspace.ForeignPrefix
+	foreign []match.ForeignPrefix
 	unlinks unlinkTally
 }
 
@@ -85,7 +86,7 @@ func (o *outcome) isNews() bool { return o.ending != unreachable && !o.nothingNe
 
 // repaired counts the TTLs that this scan repaired.
 func (o *outcome) repaired() int64 {
-	if o.Result == nil || !o.job.isFull() {
+	if o.Result == nil {
 		return 0
 	}
 	return o.Repaired
@@ -103,25 +104,9 @@ func (o *outcome) resultLabel() string {
 	}
 }
 
-// unlinkTally counts the deletions of one scan. It is safe for concurrent use.
-type unlinkTally struct {
-	mu          sync.Mutex
-	keys, bytes int64
-	firstNames  []string
-}
+// unlinkTally counts the deletions of a running scan. It is safe for concurrent use.
+type unlinkTally struct{ keys atomic.Int64 }
 
-func (t *unlinkTally) add(unlink v1alpha1.Unlink) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.keys++
-	t.bytes += unlink.Bytes
-	if len(t.firstNames) < namedKeys {
-		t.firstNames = append(t.firstNames, unlink.Key)
-	}
-}
+func (t *unlinkTally) add() { t.keys.Add(1) }
 
-func (t *unlinkTally) count() int64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.keys
-}
+func (t *unlinkTally) count() int64 { return t.keys.Load() }

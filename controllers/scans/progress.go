@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
-	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/progress"
 )
 
 // A scan's progress is written after firstProgress, and then ever less often, down to once in slowestProgress.
@@ -22,7 +22,7 @@ const (
 type progressWriter struct {
 	worker  *worker
 	started metav1.Time
-	latest  atomic.Pointer[keyspace.Progress]
+	latest  atomic.Pointer[progress.Progress]
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
@@ -42,7 +42,7 @@ func startProgress(ctx context.Context, w *worker) *progressWriter {
 	return p
 }
 
-func (p *progressWriter) set(progress keyspace.Progress) { p.latest.Store(&progress) }
+func (p *progressWriter) set(latest progress.Progress) { p.latest.Store(&latest) }
 
 func (p *progressWriter) write(ctx context.Context) {
 	latest := p.latest.Load()

@@ -6,6 +6,7 @@ import (
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/controllers/peers"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/progress"
 )
 
 // scan checks that Redis is there, waits until the job may start, and runs it.
@@ -46,12 +47,12 @@ func (w *worker) scan(ctx context.Context, job *job) *outcome {
 	}
 
 	o := &outcome{job: job, foreign: foreign}
-	progress := startProgress(ctx, w)
-	defer progress.stop()
+	progressStatus := startProgress(ctx, w)
+	defer progressStatus.stop()
 	options := w.engineOptions(guard, o)
-	options.OnProgress = func(p keyspace.Progress) {
-		progress.set(p)
-		if p.Total > fewKeys || p.Phase == keyspace.PhaseSampling {
+	options.OnProgress = func(p progress.Progress) {
+		progressStatus.set(p)
+		if p.Total > fewKeys || p.Phase == progress.Sampling {
 			endTurn()
 		}
 	}
@@ -65,7 +66,7 @@ func (w *worker) scan(ctx context.Context, job *job) *outcome {
 // engineOptions connects a scan to the guard's stored budget, the gate and the sinks.
 func (w *worker) engineOptions(guard *v1alpha1.CacheGuard, o *outcome) keyspace.Options {
 	options := keyspace.Options{
-		Logger: w.log, Pacers: &w.runner.pacers, Foreign: o.foreign,
+		Clock: w.runner.clock, Logger: w.log, Pacers: &w.runner.pacers, Foreign: o.foreign,
 		Ledger: guard.Status.Ledger, SaveLedger: w.status.saveLedger,
 		BeforeChange: newGate(w, guard, o).beforeChange,
 		OnUnlink:     func(unlink v1alpha1.Unlink) { w.publishUnlink(o, unlink) },
@@ -83,5 +84,5 @@ func (w *worker) publishUnlink(o *outcome, unlink v1alpha1.Unlink) {
 			s.unlinked(unlink)
 		}
 	}
-	o.unlinks.add(unlink)
+	o.unlinks.add()
 }

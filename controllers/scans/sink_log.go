@@ -5,7 +5,9 @@ import (
 	"log/slog"
 	"slices"
 
-	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace/match"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 )
 
 // loggedFindings is as many as a status lists.
@@ -18,19 +20,19 @@ func (s logSink) publish(_ context.Context, o *outcome) error {
 	if !o.isNews() {
 		return nil
 	}
-	if o.verdict.Reason == keyspace.ReasonPrefixConflict {
+	if o.verdict.Reason == v1alpha1.ReasonPrefixConflict {
 		// The status does not name the guards of other namespaces.
 		s.log.Info("Other guards govern keys in this database", "peers", governingGuards(o.foreign))
 	}
-	left := o.unresolved()
+	left := report.Unresolved(o.Report)
 	for _, f := range left[:min(len(left), loggedFindings)] {
 		s.log.Info("Finding", "kind", f.Kind, "key", f.Key, "prefix", f.Prefix, "node", f.Node, "outcome", f.Outcome, "detail", f.Message)
 	}
-	s.log.Info(o.summary(), "scope", o.job.scope(), "result", o.resultLabel(), "unlinked", o.unlinks.count(), "repaired", o.repaired())
+	s.log.Info(report.Summary(o.Result), "scope", o.job.scope(), "result", o.resultLabel(), "unlinked", o.unlinks.count(), "repaired", o.repaired())
 	return nil
 }
 
-func governingGuards(foreign []keyspace.ForeignPrefix) []string {
+func governingGuards(foreign []match.ForeignPrefix) []string {
 	var guards []string
 	for _, prefix := range foreign {
 		if !prefix.Ignore {

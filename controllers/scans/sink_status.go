@@ -10,7 +10,8 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/controllers/status"
-	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
+	"cacheguard.dev/cacheguard/internal/words"
 )
 
 // recentUnlinks is how many deletions the status lists.
@@ -89,11 +90,11 @@ func recordScanned(guard *v1alpha1.CacheGuard, o *outcome) {
 		return
 	}
 	status.Set(guard, v1alpha1.ConditionScanned, metav1.ConditionTrue, v1alpha1.ReasonScanComplete,
-		fmt.Sprintf("Scanned %s in %s", count(o.lastScan.Keys, "key"), o.lastScan.Duration))
+		fmt.Sprintf("Scanned %s in %s", words.Plural(o.lastScan.Keys, "key"), o.lastScan.Duration))
 }
 
-var compliantStatus = map[keyspace.Compliance]metav1.ConditionStatus{
-	keyspace.Compliant: metav1.ConditionTrue, keyspace.FindingsRemain: metav1.ConditionFalse, keyspace.Unknown: metav1.ConditionUnknown,
+var compliantStatus = map[report.Compliance]metav1.ConditionStatus{
+	report.Compliant: metav1.ConditionTrue, report.FindingsRemain: metav1.ConditionFalse, report.Unknown: metav1.ConditionUnknown,
 }
 
 func recordReport(guard *v1alpha1.CacheGuard, o *outcome) {

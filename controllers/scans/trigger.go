@@ -6,7 +6,6 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/controllers/metrics"
-	"cacheguard.dev/cacheguard/internal/keyspace"
 )
 
 // A trigger decides when a guard is scanned. The worker calls its methods from one goroutine, and they must not block.
@@ -33,11 +32,11 @@ func newTriggers(ctx context.Context, w *worker, guard *v1alpha1.CacheGuard) []t
 type job struct {
 	// at is when it is due.
 	at time.Time
-	// growth makes it a partial scan, for big keys of the types that grew.
-	growth *keyspace.Growth
+	// types limits a partial scan to the keys of these types. It is empty for a full scan.
+	types []string
 }
 
-func (j *job) isFull() bool { return j.growth == nil }
+func (j *job) isFull() bool { return len(j.types) == 0 }
 
 // scope names the kind of scan in the metrics and the log.
 func (j *job) scope() string {

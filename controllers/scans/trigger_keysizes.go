@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
-	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 )
 
 const (
@@ -24,7 +24,7 @@ var errCannotWatch = errors.New("INFO keysizes cannot be watched")
 // growthWatch says what a watch on INFO keysizes waits for.
 type growthWatch struct {
 	// baseline holds the histograms that growth is measured from. It is nil if the worker has yet to scan.
-	baseline *keyspace.Result
+	baseline *report.Result
 	// notBefore is the end of the rest after the last partial scan.
 	notBefore time.Time
 	// mayScanFully allows a full scan for growth on servers that the baseline does not cover.

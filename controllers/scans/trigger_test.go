@@ -11,15 +11,15 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/controllers/status"
-	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 )
 
 // partialJob returns a job for a partial scan, which no spec here runs.
-func partialJob() *job { return &job{growth: &keyspace.Growth{}} }
+func partialJob() *job { return &job{types: []string{"hash"}} }
 
 // costly returns the outcome of a full scan that failed after so many commands.
 func costly(commands int64) *outcome {
-	return &outcome{job: &job{}, ending: failed, Result: &keyspace.Result{Report: v1alpha1.Report{Commands: commands}}}
+	return &outcome{job: &job{}, ending: failed, Result: &report.Result{Report: v1alpha1.Report{Commands: commands}}}
 }
 
 func full(e ending) *outcome { return &outcome{job: &job{}, ending: e} }

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
-	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
@@ -35,7 +35,7 @@ type worker struct {
 
 	// baseline is the last full scan's result, with what partial scans have found since. It is nil until this worker
 	// has completed a full scan, and from the start of the next until that is complete.
-	baseline *keyspace.Result
+	baseline *report.Result
 	// queue is where the next scan waits for its turn.
 	queue queue
 	// wakeAt is when to probe Redis and ask the triggers again, unless the worker is woken before.

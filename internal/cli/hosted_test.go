@@ -46,7 +46,7 @@ var _ = It("A report gives the number of commands in each of its forms", func() 
 	server := startRedis()
 	fill(server, "key:", 1000, 1)
 	scan := []string{"scan", "--max-cpu-percent", "100", "--redis", url(server)}
-	const said = `with 2,0\d\d commands`
+	const said = `2,0\d\d commands`
 	Expect(cacheguard(scan...).Stdout).To(MatchRegexp(`"commands": 20\d\d,`))
 	Expect(cacheguard(append(scan, "-o", "html")...).Stdout).To(MatchRegexp(said))
 	_, _, screen := onTerminal(scan...)

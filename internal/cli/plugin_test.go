@@ -100,7 +100,7 @@ var _ = Describe("kubectl cacheguard", Ordered, ContinueOnFailure, func() {
 		Expect(strings.Join(strings.Fields(status.Stdout), " ")).To(containAll(
 			"team/shop redis://redis:6379",
 			`✓ Ready for 5h Redis answers. ✗ Compliant for 5h UnlinkBlocked: The limit is probably a typo.\x1b[2J`,
-			"Last 4h ago: 2,000,000 keys, 400 MiB, scanned in 2.5s.", "Scanning keys: 500,000 so far (25%)",
+			"Last 4h ago: Scanned 2,000,000 keys in 2.5s (400 MiB of memory).", "Scanning keys: 500,000 so far (25%)",
 			`It unlinks big keys under "big:".`, "3 of 100 unlinks",
 			"Recently unlinked (7 in all) big:gone 2.0 MiB 6h ago", "big:hash hash 3.0 MiB Spared 3Mi, limit 1Mi", "Big hashes: split",
 		))

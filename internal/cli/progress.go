@@ -9,26 +9,28 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"cacheguard.dev/cacheguard/internal/cli/terminal"
-	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/progress"
 )
 
 // eraseLine also takes the ^C that a terminal echoes.
 const eraseLine = "\r\x1b[K"
 
-// progress draws a bar for each phase of a scan, if its file is a terminal. Log lines written through it
+// progressBar draws a bar for each phase of a scan, if its file is a terminal. Log lines written through it
 // do not mix with the bar. A failure to draw is no reason to stop a scan.
-type progress struct {
+type progressBar struct {
 	file    *os.File
 	visible bool
 
 	lock  sync.Mutex
-	phase keyspace.Phase
+	phase progress.Phase
 	bar   *progressbar.ProgressBar
 }
 
-func newProgress(file *os.File) *progress { return &progress{file: file, visible: terminal.Is(file)} }
+func newProgress(file *os.File) *progressBar {
+	return &progressBar{file: file, visible: terminal.Is(file)}
+}
 
-func (p *progress) show(now keyspace.Progress) {
+func (p *progressBar) show(now progress.Progress) {
 	if !p.visible {
 		return
 	}
@@ -57,20 +59,20 @@ func (p *progress) show(now keyspace.Progress) {
 }
 
 // Write implements io.Writer.
-func (p *progress) Write(line []byte) (int, error) {
+func (p *progressBar) Write(line []byte) (int, error) {
 	p.lock.Lock()
 	defer p.lock.Unlock()
 	p.erase()
 	return p.file.Write(line)
 }
 
-func (p *progress) clear() {
+func (p *progressBar) clear() {
 	p.lock.Lock()
 	defer p.lock.Unlock()
 	p.erase()
 }
 
-func (p *progress) erase() {
+func (p *progressBar) erase() {
 	if p.phase != "" {
 		fmt.Fprint(p.file, eraseLine)
 	}

@@ -19,7 +19,10 @@ import (
 	"cacheguard.dev/cacheguard/internal/cli/phrase"
 	"cacheguard.dev/cacheguard/internal/cli/terminal"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
+	"cacheguard.dev/cacheguard/internal/keyspace/source"
 	"cacheguard.dev/cacheguard/internal/redisconn"
+	"cacheguard.dev/cacheguard/internal/scanpolicy"
 )
 
 const (
@@ -77,27 +80,27 @@ func (f *scanFlags) run(cmd *cobra.Command) error {
 	defer stop()
 	context.AfterFunc(ctx, stop)             // The first signal ends the scan with a report; a second ends the program.
 	ctx, _ = redisconn.WithCommandCount(ctx) // The report then counts the probe for the budget too.
-	bar := newProgress(os.Stderr)
+	bar, policy := newProgress(os.Stderr), scanpolicy.Of(guard.Spec)
 	options := keyspace.Options{AllTTLs: f.allTTLs || f.file == "" && !cmd.Flags().Changed("all-ttls"), OnProgress: bar.show}
 	if f.file != "" {
 		closeBudget, err := f.useBudget(ctx, settings, &options)
 		if err != nil {
-			scan := phrase.Describe(settings.URL(), keyspace.NotStarted(guard.Spec, err), true)
-			return errors.Join(err, f.print(scan, err))
+			result, err := keyspace.Scan(ctx, source.Failed(err), policy, options)
+			return errors.Join(err, f.print(phrase.Describe(settings.URL(), result, true), err))
 		}
 		defer closeBudget()
 	}
 	if f.enforce {
 		options.Logger = slog.New(slog.NewTextHandler(bar, nil))
 	}
-	result, scanErr := keyspace.Scan(ctx, settings, guard.Spec, options)
+	result, scanErr := keyspace.Scan(ctx, source.Walk(settings), policy, options)
 	bar.clear()
 
 	scan := phrase.Describe(settings.URL(), result, f.file != "")
 	if err := errors.Join(scanErr, f.print(scan, scanErr)); err != nil {
 		return err
 	}
-	return &exit{status: int(keyspace.Judge(result.Report).Compliance)}
+	return &exit{status: int(report.Judge(result.Report).Compliance)}
 }
 
 // guard returns the manifest's guard, or one with no rules, as the flags amend it.

@@ -8,6 +8,8 @@ import (
 	"cacheguard.dev/cacheguard/api/manifest"
 	"cacheguard.dev/cacheguard/internal/cli/starter"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/source"
+	"cacheguard.dev/cacheguard/internal/scanpolicy"
 )
 
 func suggestCommand() *cobra.Command {
@@ -31,7 +33,7 @@ func suggestCommand() *cobra.Command {
 				return err // A bad name should not cost a whole scan.
 			}
 			bar := newProgress(os.Stderr)
-			result, err := keyspace.Scan(cmd.Context(), settings, guard.Spec, keyspace.Options{AllTTLs: true, OnProgress: bar.show})
+			result, err := keyspace.Scan(cmd.Context(), source.Walk(settings), scanpolicy.Of(guard.Spec), keyspace.Options{AllTTLs: true, OnProgress: bar.show})
 			bar.clear()
 			if err != nil {
 				return err

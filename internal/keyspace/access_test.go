@@ -12,6 +12,7 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
@@ -52,7 +53,7 @@ var _ = Describe("Narrow access", func() {
 		Expect(findings(result, v1alpha1.KindBigKey)).To(And(HaveLen(6), HaveEach(HaveField("Outcome", v1alpha1.OutcomeWouldUnlink))))
 		Expect(denials(r)).To(BeEmpty())
 
-		Expect(reason(scanWith(as(documentedACL(), r), policy(both), keyspace.Options{}))).To(Equal(keyspace.ReasonChangeFailed))
+		Expect(reason(scanWith(as(documentedACL(), r), policy(both), keyspace.Options{}))).To(Equal(v1alpha1.ReasonChangeFailed))
 		Expect(do(r, "DBSIZE")).To(BeEquivalentTo(8))
 
 		do(r, "ACL", "LOG", "RESET")
@@ -74,7 +75,7 @@ var _ = Describe("Narrow access", func() {
 		settings.Database = 1
 		for _, source := range []string{"LFU", "HOTKEYS", "Monitor"} {
 			result := scanWith(settings, policy(both, `hotKeys: {window: 1s, maxFrequency: 254, source: `+source+`}`), keyspace.Options{})
-			Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
+			Expect(reason(result)).To(Equal(v1alpha1.ReasonCompliant))
 		}
 		Expect(denials(r)).To(BeEmpty())
 		used := r.Client.Info(ctx, "commandstats").Val()
@@ -90,12 +91,12 @@ var _ = Describe("Narrow access", func() {
 		hash(r.Client, "apple:1", 1)
 		hash(r.Client, "grape:secret", 2000)
 		result := scanWith(as("~apple:* +@all", r), policy(`prefixes: [{prefix: "grape:", ttl: {}}]`), keyspace.Options{})
-		Expect(check(result, v1alpha1.CheckBigKeys)).To(beUnknown(`under "grape:", TYPE was refused (NOPERM`))
-		Expect(check(result, v1alpha1.CheckTTLs)).To(beUnknown("NOPERM"))
-		Expect(keyspace.Judge(result.Report).Compliance).To(Equal(keyspace.Unknown))
+		Expect(checkNamed(result, v1alpha1.CheckBigKeys)).To(beUnknown(`under "grape:", TYPE was refused (NOPERM`))
+		Expect(checkNamed(result, v1alpha1.CheckTTLs)).To(beUnknown("NOPERM"))
+		Expect(report.Judge(result.Report).Compliance).To(Equal(report.Unknown))
 		Expect(toJSON(result)).NotTo(ContainSubstring("secret"))
 		result = scanWith(as("~apple:* +@all", r), policy(`prefixes: [{prefix: "apple:"}, {prefix: "", ignore: true}]`), keyspace.Options{})
-		Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
+		Expect(reason(result)).To(Equal(v1alpha1.ReasonCompliant))
 	})
 
 	Describe("for a user with key patterns", func() {
@@ -126,8 +127,8 @@ var _ = Describe("Narrow access", func() {
 		seed(r)
 		result := scan(r, both)
 		Expect(result.Unlinked).To(BeEquivalentTo(5))
-		Expect(check(result, v1alpha1.CheckBigKeys)).To(beUnknown("MEMORY USAGE was refused"))
-		Expect(reason(result)).To(Equal(keyspace.ReasonCheckUnavailable))
+		Expect(checkNamed(result, v1alpha1.CheckBigKeys)).To(beUnknown("MEMORY USAGE was refused"))
+		Expect(reason(result)).To(Equal(v1alpha1.ReasonCheckUnavailable))
 		Expect(scan(r, `prefixes: [{prefix: "big:", bigKey: {maxStringSize: 1Ki}}]`).KeyFindings).To(BeEquivalentTo(1))
 	})
 
@@ -139,9 +140,9 @@ var _ = Describe("Narrow access", func() {
 			}
 			result := scanWith(as(settings, r), policy(unlinkBig), keyspace.Options{})
 			Expect([]int64{result.KeyFindings, result.Unlinked}).To(Equal([]int64{1, int64(unlinked)}))
-			Expect(strings.ToUpper(check(result, affected).Message)).To(ContainSubstring(command))
-			verdicts := map[string]string{"EVAL": keyspace.ReasonChangeFailed, "INFO": keyspace.ReasonCheckUnavailable}
-			Expect(reason(result)).To(Equal(cmp.Or(verdicts[command], keyspace.ReasonCompliant)))
+			Expect(strings.ToUpper(checkNamed(result, affected).Message)).To(ContainSubstring(command))
+			verdicts := map[string]string{"EVAL": v1alpha1.ReasonChangeFailed, "INFO": v1alpha1.ReasonCheckUnavailable}
+			Expect(reason(result)).To(Equal(cmp.Or(verdicts[command], v1alpha1.ReasonCompliant)))
 		}
 	},
 		Entry(nil, "CLIENT", v1alpha1.CheckCoverage, 1), Entry(nil, "CONFIG", v1alpha1.CheckServerConfig, 1),
@@ -150,7 +151,7 @@ var _ = Describe("Narrow access", func() {
 		Entry(nil, "MEMORY", v1alpha1.CheckCoverage, 1))
 
 	It("fails without SCAN", func() {
-		result, err := keyspace.Scan(ctx, as("~* +@all -scan", start(fixture.Redis8)), policy(), keyspace.Options{})
+		result, err := tryScan(ctx, as("~* +@all -scan", start(fixture.Redis8)), policy(), keyspace.Options{})
 		Expect(err).To(MatchError(ContainSubstring("SCAN was refused")))
 		Expect(result.Checks).NotTo(ContainElement(HaveField("Result", v1alpha1.CheckPassed)))
 	})

@@ -8,7 +8,9 @@ import (
 	. "github.com/onsi/gomega"
 
 	"cacheguard.dev/cacheguard/internal/keyspace"
-	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/keyspace/facts"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
+	"cacheguard.dev/cacheguard/internal/keyspace/source/keysizes"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
@@ -29,7 +31,7 @@ var _ = Describe("The commands that are sent", func() {
 		r, sent = startDebug(), &atomic.Int64{}
 		populate(r, 1000, "c")
 	})
-	paced := func(addr string) *keyspace.Result {
+	paced := func(addr string) *report.Result {
 		spec := policy()
 		spec.Scan.MaxCPUPercent = 50
 		return scanWith(at(addr), spec, keyspace.Options{})
@@ -37,7 +39,7 @@ var _ = Describe("The commands that are sent", func() {
 
 	It("are in the report as the server counts them, with the pace's", func() {
 		processed := func() int64 {
-			return server.ParseInfo(r.Client.Info(ctx, "stats").Val()).Int("total_commands_processed")
+			return facts.ParseInfo(r.Client.Info(ctx, "stats").Val()).Int("total_commands_processed")
 		}
 		before := processed() + 1
 		result := paced(r.Addr)
@@ -57,9 +59,7 @@ var _ = Describe("The commands that are sent", func() {
 		settings := at(behind(r, counting("", sent)))
 		full := scanWith(settings, policy(), keyspace.Options{})
 		hash(r.Client, "new", 6000)
-		growth, err := keyspace.AwaitGrowth(ctx, at(r.Addr), full)
-		Expect(err).NotTo(HaveOccurred())
-		Expect(scanWith(settings, policy(), keyspace.Options{Growth: growth}).Commands).To(Equal(sent.Load()))
+		Expect(report.Combine(full, scanGrown(settings, at(r.Addr), policy(), full)).Commands).To(Equal(sent.Load()))
 	})
 
 	DescribeTable("do not repeat a question that the server does not answer", func(command string, service quirk, times int) {
@@ -76,9 +76,9 @@ var _ = Describe("The commands that are sent", func() {
 		bounded, cancel := context.WithTimeout(ctx, fixture.Patience)
 		defer cancel()
 		last := scanWith(settings, policy(fields), keyspace.Options{})
-		Expect(last.CanWatchGrowth()).To(BeFalse())
-		Expect(keyspace.AwaitGrowth(bounded, settings, last)).Error().To(MatchError(keyspace.ErrNoEarlyWarning))
-		Expect(keyspace.AwaitAnyGrowth(bounded, settings, policy(fields))).To(MatchError(keyspace.ErrNoEarlyWarning))
+		Expect(last.Baseline.Keysizes).To(BeEmpty())
+		Expect(awaitGrowth(bounded, settings, policy(fields), last.Baseline)).Error().To(MatchError(keysizes.ErrUnavailable))
+		Expect(awaitGrowth(bounded, settings, policy(fields), nil)).Error().To(MatchError(keysizes.ErrUnavailable))
 	},
 		Entry("where any section gets its heading", "prefixes: []", answering("INFO keysizes", fixture.Bulk("# Keysizes\r\n")), editingInfo("# Keysizes|db0_distrib", "")),
 		Entry("where a proxy empties the section", "prefixes: []", answering("INFO keysizes", fixture.Bulk("# Keysizes\r\n"))),
@@ -90,7 +90,7 @@ var _ = Describe("The commands that are sent", func() {
 		Expect(r.Client.Info(ctx, "keysizes").Val()).To(Equal("# Keysizes\r\n"))
 		empty := scan(r)
 		hash(r.Client, "new", 6000)
-		Expect(keyspace.AwaitGrowth(ctx, at(r.Addr), empty)).To(HaveField("Types", ConsistOf("hash")))
+		Expect(awaitGrowth(ctx, at(r.Addr), policy(), empty.Baseline)).To(ConsistOf("hash"))
 	})
 
 	It("stop watching when the section is no longer given", func() {
@@ -99,6 +99,6 @@ var _ = Describe("The commands that are sent", func() {
 		settings.Addresses = []string{behind(r, refusing("INFO keysizes"))}
 		bounded, cancel := context.WithTimeout(ctx, fixture.Patience)
 		defer cancel()
-		Expect(keyspace.AwaitGrowth(bounded, settings, last)).Error().To(MatchError(keyspace.ErrNoEarlyWarning))
+		Expect(awaitGrowth(bounded, settings, policy(), last.Baseline)).Error().To(MatchError(keysizes.ErrUnavailable))
 	})
 })

@@ -9,7 +9,9 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
@@ -33,10 +35,10 @@ func startEndless(page func(cursor, count int) (next int, names []string)) strin
 var _ = DescribeTable("A scan whose cursor never returns to 0 ends as incomplete", func(page func(int, int) (int, []string), cause string) {
 	bounded, cancel := context.WithTimeout(ctx, fixture.Patience)
 	defer cancel()
-	result, err := keyspace.Scan(bounded, at(startEndless(page)), policy(`prefixes: [{prefix: "", ignore: true}]`), keyspace.Options{})
+	result, err := tryScan(bounded, at(startEndless(page)), policy(`prefixes: [{prefix: "", ignore: true}]`), keyspace.Options{})
 	Expect(err).To(HaveOccurred())
-	Expect(keyspace.Judge(result.Report)).To(And(
-		HaveField("Reason", keyspace.ReasonScanIncomplete), saying("cursor does not return to 0"), saying(cause)))
+	Expect(report.Judge(result.Report)).To(And(
+		HaveField("Reason", v1alpha1.ReasonScanIncomplete), saying("cursor does not return to 0"), saying(cause)))
 },
 	Entry("if it stays the same", func(int, int) (int, []string) { return 7, []string{"a"} }, "the cursor 7 keeps coming back"),
 	Entry("if it goes round", func(cursor, _ int) (int, []string) { return cursor%50 + 1, nil }, "keeps coming back"),

@@ -157,12 +157,12 @@ var _ = Describe("A hosted service", func() {
 			changed := scanWith(settings, policy(`prefixes: [{prefix: "c:", ttl: {base: 1h, action: Repair}},
 				{prefix: "big:", bigKey: {maxElements: 100, action: Unlink, maxUnlinkPercent: 100}}]`), keyspace.Options{})
 			Expect([]int64{changed.Keys, changed.Unlinked, changed.Repaired}).To(Equal([]int64{303, 1, 1}))
-			Expect(reason(changed)).To(Equal(keyspace.ReasonCompliant))
+			Expect(reason(changed)).To(Equal(v1alpha1.ReasonCompliant))
 
 			result := scanWith(settings, policy(`prefixes: [{prefix: "sized:", bigKey: {maxSize: 1Mi}}]`, `hotKeys: {source: Monitor, window: 1s}`), keyspace.Options{})
 			for i, name := range []string{v1alpha1.CheckBigKeys, v1alpha1.CheckMemory, v1alpha1.CheckHotKeys, v1alpha1.CheckSlowCommands, v1alpha1.CheckServerConfig} {
 				// A check that has findings also says what it could not look at.
-				c := check(result, name)
+				c := checkNamed(result, name)
 				unknown := c.Result == v1alpha1.CheckUnknown || strings.Contains(c.Message, "Not every setting")
 				Expect(row[2+i]).To(BeElementOf("Not stated", map[bool]string{true: "`Unknown`", false: "Works"}[unknown]), "%+v", c)
 			}
@@ -187,7 +187,7 @@ var _ = Describe("A hosted service", func() {
 		r := start(fixture.Redis7)
 		do(r, "SET", "key", "v")
 		result := scanWith(at(behind(r, onlyInfo(append(fields, "maxmemory:1000")...))), policy(), keyspace.Options{})
-		Expect(check(result, v1alpha1.CheckMemory)).To(HaveField("Result", expected))
+		Expect(checkNamed(result, v1alpha1.CheckMemory)).To(HaveField("Result", expected))
 	},
 		Entry("with no use stated", v1alpha1.CheckUnknown, "maxmemory_policy:noeviction"),
 		Entry("with a use of 0", v1alpha1.CheckUnknown, "used_memory:0", "maxmemory_policy:noeviction"),

@@ -14,6 +14,7 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/match"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
@@ -31,7 +32,7 @@ type modelKey struct {
 type world struct {
 	keys    map[string]*modelKey
 	spec    v1alpha1.CacheGuardSpec
-	foreign []keyspace.ForeignPrefix
+	foreign []match.ForeignPrefix
 }
 
 var modelPrefixes = []string{"", "a", "a:", "a:b:", "a*", "a[b]", "b:", `b\`, "\xc3\xa9"}
@@ -92,7 +93,7 @@ func newWorld(random *rand.Rand, flavor fixture.Flavor) world {
 	}
 	w.spec.Scan.MaxUnlinksPerHour, w.spec.Scan.DryRun = new(pick[int32](random, 0, 3, 1000, 1000)), random.IntN(8) == 0
 	if random.IntN(4) == 0 {
-		w.foreign = []keyspace.ForeignPrefix{{Guard: "other", Prefix: pick(random, modelPrefixes...)}}
+		w.foreign = []match.ForeignPrefix{{Guard: "other", Prefix: pick(random, modelPrefixes...)}}
 	}
 	return w
 }
@@ -261,7 +262,7 @@ var _ = DescribeTable("A scan changes exactly the keys that a simple model permi
 			}
 		}
 		Expect([]int64{result.Keys, result.Unlinked, result.Repaired}).To(Equal([]int64{int64(len(before)), int64(len(gone)), repaired}))
-		if bigKeys := check(result, v1alpha1.CheckBigKeys); bigLeft == 0 {
+		if bigKeys := checkNamed(result, v1alpha1.CheckBigKeys); bigLeft == 0 {
 			Expect(bigKeys.Result).To(Equal(v1alpha1.CheckPassed))
 		} else {
 			Expect(bigKeys.Message).To(HavePrefix("%d big key", bigLeft))

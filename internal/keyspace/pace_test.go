@@ -11,13 +11,14 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/facts"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
 // cpu returns the processor time of a server's main thread, which a busy machine does not stretch.
 func cpu(r *fixture.Redis) time.Duration {
-	return server.ParseInfo(r.Client.Info(ctx, "cpu").Val()).MainThreadCPU()
+	return facts.ParseInfo(r.Client.Info(ctx, "cpu").Val()).MainThreadCPU()
 }
 
 var _ = Describe("Pacing", func() {

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 
+	"cacheguard.dev/cacheguard/internal/keyspace/facts"
 	"cacheguard.dev/cacheguard/internal/keyspace/server"
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
 // Server identifies a master, or the replica that was asked for.
-type Server = server.Identity
+type Server = facts.Identity
 
 // IsRunID reports whether an id is one that a server has to itself, as a Server's ID is unless it is an address.
 func IsRunID(id string) bool { return server.IsRunID(id) }

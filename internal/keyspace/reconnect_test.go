@@ -77,7 +77,7 @@ var _ = Describe("A connection that is closed", func() {
 
 	It("does not make a change go out twice", func() {
 		var sent atomic.Int64
-		result, err := keyspace.Scan(ctx, at(behind(r, func(args []string, forward forwarder) string {
+		result, err := tryScan(ctx, at(behind(r, func(args []string, forward forwarder) string {
 			if is(args, "EVAL") {
 				sent.Add(1)
 				return ""
@@ -112,7 +112,7 @@ var _ = Describe("A connection that is closed", func() {
 		DescribeTable("while a quiet server's traffic is sampled costs nothing", func(source string) {
 			settings := haproxy(fixture.HAProxyConfig{Backends: []string{r.Addr}, IdleTimeout: 2 * time.Second})
 			result := scanWith(settings, policy(`hotKeys: {window: 3s, source: `+source+`}`), keyspace.Options{})
-			Expect(check(result, v1alpha1.CheckHotKeys)).To(HaveField("Result", v1alpha1.CheckPassed))
+			Expect(checkNamed(result, v1alpha1.CheckHotKeys)).To(HaveField("Result", v1alpha1.CheckPassed))
 		}, Entry(nil, "HOTKEYS"), Entry(nil, "Monitor"))
 
 		It("does not hide a key that turns hot later in the sample", func() {

@@ -14,6 +14,7 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
@@ -73,8 +74,8 @@ var _ = Describe("A server whose replies are odd", func() {
 			`prefixes: [{prefix: "big:", bigKey: {maxElements: 100, action: Unlink, maxUnlinkPercent: 100}, ttl: {base: 1h, action: Repair}}]`)
 		scanOf = func(replies map[string]string) v1alpha1.Report {
 			current.Store(&replies)
-			result, _ := keyspace.Scan(ctx, settings, spec, keyspace.Options{}) // Most of these scans fail, as they should.
-			return keyspace.ForStatus(result.Report)
+			result, _ := tryScan(ctx, settings, spec, keyspace.Options{}) // Most of these scans fail, as they should.
+			return report.ForStatus(result.Report)
 		}
 	})
 	expectStorable := func(command, reply string) {

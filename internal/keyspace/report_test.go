@@ -15,6 +15,8 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/progress"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
@@ -32,11 +34,11 @@ var _ = Describe("A report", func() {
 			SaveLedger: func(_ context.Context, ledger v1alpha1.Ledger) error { status.Ledger = ledger; return nil },
 		}
 	})
-	scanIntoStatus := func(fields ...string) *keyspace.Result {
+	scanIntoStatus := func(fields ...string) *report.Result {
 		GinkgoHelper()
 		result := scanWith(at(r.Addr), policy(fields...), options)
-		status.LastScan = new(keyspace.ForStatus(result.Report))
-		Expect(keyspace.Judge(*status.LastScan)).To(Equal(keyspace.Judge(result.Report)))
+		status.LastScan = new(report.ForStatus(result.Report))
+		Expect(report.Judge(*status.LastScan)).To(Equal(report.Judge(result.Report)))
 		return result
 	}
 
@@ -47,7 +49,7 @@ var _ = Describe("A report", func() {
 		}
 		result := scanIntoStatus(`prefixes: [{prefix: "p:", bigKey: {maxStringSize: 4, action: Unlink, maxUnlinkPercent: 100}}]`)
 		Expect(do(r, "DBSIZE")).To(BeZero())
-		for _, shown := range []*keyspace.Result{result, {Report: *status.LastScan}} {
+		for _, shown := range []*report.Result{result, {Report: *status.LastScan}} {
 			Expect(outcomes(shown, v1alpha1.KindBigKey)).To(And(HaveLen(6), HaveKey(`p:\xff`), HaveKey(`p:\x1b[2J\n`)))
 			Expect(shown.Findings).To(HaveEach(HaveField("Key", MatchRegexp(`^[ -~]{0,1000}[ -~]{0,24}$`))))
 		}
@@ -111,7 +113,7 @@ var _ = Describe("A report", func() {
 			return int64(stats.HeapAlloc)
 		}
 		var early, late int64
-		options.OnProgress = func(p keyspace.Progress) {
+		options.OnProgress = func(p progress.Progress) {
 			if early == 0 && p.Done > 20_000 {
 				early = heap()
 			} else if late == 0 && p.Done > 190_000 {

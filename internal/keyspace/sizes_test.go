@@ -10,6 +10,8 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/progress"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
@@ -31,7 +33,7 @@ var _ = Describe("Measuring keys", func() {
 		}
 		Expect(result.Findings).To(ContainElement(And(HaveField("Elements", int64(1001)), saying("1001 elements, limit 1000"))))
 		Expect(result.Keys).To(BeEquivalentTo(12))
-		Expect(keyspace.Judge(result.Report).Compliance).To(Equal(keyspace.FindingsRemain))
+		Expect(report.Judge(result.Report).Compliance).To(Equal(report.FindingsRemain))
 	}, everyFlavor())
 
 	DescribeTable("judges maxSize exactly on skewed collections", func(flavor fixture.Flavor) {
@@ -45,7 +47,7 @@ var _ = Describe("Measuring keys", func() {
 		result := scan(r, `prefixes: [{prefix: "light:", bigKey: {maxSize: 100Mi, action: Unlink, maxUnlinkPercent: 100}}, {prefix: "heavy:", bigKey: {maxSize: 10Mi, action: Unlink, maxUnlinkPercent: 100}}]`)
 		Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{"heavy:list": v1alpha1.OutcomeUnlinked, "heavy:hash": v1alpha1.OutcomeUnlinked}))
 		Expect(do(r, "KEYS", "*")).To(ConsistOf("light:zset"))
-		Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
+		Expect(reason(result)).To(Equal(v1alpha1.ReasonCompliant))
 		Expect(scan(r).Bytes).To(BeNumerically("~", 6<<20, 1<<20))
 	}, everyFlavor())
 
@@ -59,8 +61,8 @@ var _ = Describe("Measuring keys", func() {
 
 		spec.Prefixes[0].BigKey.MaxSize = v1alpha1.Size(exact)
 		result := scanWith(at(r.Addr), spec, keyspace.Options{})
-		Expect(check(result, v1alpha1.CheckBigKeys)).To(beUnknown("maxElements"))
-		Expect(keyspace.Judge(result.Report).Compliance).To(Equal(keyspace.Unknown))
+		Expect(checkNamed(result, v1alpha1.CheckBigKeys)).To(beUnknown("maxElements"))
+		Expect(report.Judge(result.Report).Compliance).To(Equal(report.Unknown))
 
 		spec.Prefixes[0].BigKey.MaxSize = 4 << 20
 		result = scanWith(at(r.Addr), spec, keyspace.Options{})
@@ -74,7 +76,7 @@ var _ = Describe("Measuring keys", func() {
 			BeforeChange: func(context.Context) error { repeat(r, 120_000, "'RPUSH', 'big:list', 1"); return nil },
 		})
 		Expect(findings(result, v1alpha1.KindBigKey)).To(ConsistOf(And(HaveField("Outcome", v1alpha1.OutcomeSpared), saying("could not be proven"))))
-		Expect(reason(result)).To(Equal(keyspace.ReasonFindingsRemain))
+		Expect(reason(result)).To(Equal(v1alpha1.ReasonFindingsRemain))
 		Expect(exists(r, "big:list")).To(BeTrue())
 	})
 
@@ -83,7 +85,7 @@ var _ = Describe("Measuring keys", func() {
 		repeat(r, 120_000, "'RPUSH', 'big:list', 1")
 		spec := policy(`prefixes: [{prefix: "big:", bigKey: {maxSize: 1, action: Unlink, maxUnlinkPercent: 100}}]`)
 		spec.Prefixes[0].BigKey.MaxSize = v1alpha1.Size(do(r, "MEMORY", "USAGE", "big:list", "SAMPLES", 0).(int64))
-		Expect(reason(scanWith(at(r.Addr), spec, keyspace.Options{}))).To(Equal(keyspace.ReasonCompliant))
+		Expect(reason(scanWith(at(r.Addr), spec, keyspace.Options{}))).To(Equal(v1alpha1.ReasonCompliant))
 		Expect(exists(r, "big:list")).To(BeTrue())
 		spec.Prefixes[0].BigKey.MaxSize--
 		Expect(outcomes(scanWith(at(r.Addr), spec, keyspace.Options{}), v1alpha1.KindBigKey)).To(Equal(byKey{"big:list": v1alpha1.OutcomeUnlinked}))
@@ -140,15 +142,15 @@ var _ = Describe("Measuring keys", func() {
 		populate(r, 10_000, "celery")
 		hash(r.Client, "big:1", 101)
 		do(r, "CONFIG", "RESETSTAT")
-		var last keyspace.Progress
+		var last progress.Progress
 		result := scanWith(at(r.Addr), policy(`prefixes: [{prefix: "big:", bigKey: {maxElements: 100}}, {prefix: "celery:", ignore: true}]`),
-			keyspace.Options{OnProgress: func(p keyspace.Progress) { last = p }})
+			keyspace.Options{OnProgress: func(p progress.Progress) { last = p }})
 		Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{"big:1": v1alpha1.OutcomeReported}))
 		prefix := func(name string, keys int64) OmegaMatcher {
 			return And(HaveField("Prefix", name), HaveField("Keys", keys))
 		}
 		Expect(result.Prefixes).To(HaveExactElements(prefix("app:user:", 70_000), prefix("app:cart:", 20_000), prefix("big:", 1), prefix("celery:", 10_000)))
-		Expect(last).To(Equal(keyspace.Progress{Phase: keyspace.PhaseWalking, Done: 100_001, Total: 100_001}))
+		Expect(last).To(Equal(progress.Progress{Phase: progress.Walking, Done: 100_001, Total: 100_001}))
 		Expect([]int{calls(r, "memory|usage"), calls(r, "type"), calls(r, "pttl")}).To(Equal([]int{90_001, 1, 0}))
 	})
 
@@ -160,7 +162,7 @@ var _ = Describe("Measuring keys", func() {
 		settings.Database = 3
 		result := scanWith(settings, policy(unlinkBig), keyspace.Options{})
 		Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{"big:3": v1alpha1.OutcomeUnlinked}))
-		Expect(check(result, v1alpha1.CheckCoverage)).To(saying("not scanned: db0."))
+		Expect(checkNamed(result, v1alpha1.CheckCoverage)).To(saying("not scanned: db0."))
 		Expect(exists(r, "big:0")).To(BeTrue())
 	})
 

@@ -14,8 +14,12 @@ import (
 	"cacheguard.dev/cacheguard/api/manifest"
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
-	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/keyspace/facts"
+	"cacheguard.dev/cacheguard/internal/keyspace/progress"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
+	"cacheguard.dev/cacheguard/internal/keyspace/source"
 	"cacheguard.dev/cacheguard/internal/redisconn"
+	"cacheguard.dev/cacheguard/internal/scanpolicy"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
@@ -61,16 +65,21 @@ func as(rules string, servers ...*fixture.Redis) redisconn.Settings {
 	return settings
 }
 
+// tryScan runs a full scan, which may fail.
+func tryScan(ctx context.Context, settings redisconn.Settings, spec v1alpha1.CacheGuardSpec, options keyspace.Options) (*report.Result, error) {
+	return keyspace.Scan(ctx, source.Walk(settings), scanpolicy.Of(spec), options)
+}
+
 // scanWith runs a scan that must finish.
-func scanWith(settings redisconn.Settings, spec v1alpha1.CacheGuardSpec, options keyspace.Options) *keyspace.Result {
+func scanWith(settings redisconn.Settings, spec v1alpha1.CacheGuardSpec, options keyspace.Options) *report.Result {
 	GinkgoHelper()
-	result, err := keyspace.Scan(ctx, settings, spec, options)
+	result, err := tryScan(ctx, settings, spec, options)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(result.Complete).To(BeTrue())
 	return result
 }
 
-func scan(r *fixture.Redis, fields ...string) *keyspace.Result {
+func scan(r *fixture.Redis, fields ...string) *report.Result {
 	GinkgoHelper()
 	return scanWith(at(r.Addr), policy(fields...), keyspace.Options{})
 }
@@ -107,13 +116,13 @@ func exists(r *fixture.Redis, key string) bool { return do(r, "EXISTS", key) == 
 
 // calls returns how often a server has run a command.
 func calls(r *fixture.Redis, command string) (n int) {
-	stats := server.ParseInfo(r.Client.Info(ctx, "commandstats").Val())["cmdstat_"+command]
+	stats := facts.ParseInfo(r.Client.Info(ctx, "commandstats").Val())["cmdstat_"+command]
 	_, _ = fmt.Sscanf(stats, "calls=%d", &n) // A command that never ran is not listed.
 	return n
 }
 
 // outcomes returns the outcome for each listed key of one kind of finding.
-func outcomes(result *keyspace.Result, kind v1alpha1.FindingKind) map[string]v1alpha1.Outcome {
+func outcomes(result *report.Result, kind v1alpha1.FindingKind) map[string]v1alpha1.Outcome {
 	found := map[string]v1alpha1.Outcome{}
 	for _, finding := range findings(result, kind) {
 		found[finding.Key] = finding.Outcome
@@ -123,7 +132,7 @@ func outcomes(result *keyspace.Result, kind v1alpha1.FindingKind) map[string]v1a
 
 type byKey = map[string]v1alpha1.Outcome
 
-func findings(result *keyspace.Result, kind v1alpha1.FindingKind) (found []v1alpha1.Finding) {
+func findings(result *report.Result, kind v1alpha1.FindingKind) (found []v1alpha1.Finding) {
 	for _, finding := range result.Findings {
 		if finding.Kind == kind {
 			found = append(found, finding)
@@ -132,7 +141,7 @@ func findings(result *keyspace.Result, kind v1alpha1.FindingKind) (found []v1alp
 	return found
 }
 
-func check(result *keyspace.Result, name string) v1alpha1.Check {
+func checkNamed(result *report.Result, name string) v1alpha1.Check {
 	for _, c := range result.Checks {
 		if c.Name == name {
 			return c
@@ -147,7 +156,7 @@ func beUnknown(cause string) OmegaMatcher {
 
 func saying(text string) OmegaMatcher { return HaveField("Message", ContainSubstring(text)) }
 
-func reason(result *keyspace.Result) string { return keyspace.Judge(result.Report).Reason }
+func reason(result *report.Result) string { return report.Judge(result.Report).Reason }
 
 func toJSON(value any) string {
 	GinkgoHelper()
@@ -159,9 +168,9 @@ func toJSON(value any) string {
 // midWalk returns options that call act once, when the walk has judged its first page.
 func midWalk(act func()) keyspace.Options {
 	acted := false
-	return keyspace.Options{OnProgress: func(p keyspace.Progress) {
+	return keyspace.Options{OnProgress: func(p progress.Progress) {
 		defer GinkgoRecover()
-		if p.Phase == keyspace.PhaseWalking && p.Done > 0 && !acted {
+		if p.Phase == progress.Walking && p.Done > 0 && !acted {
 			acted = true
 			act()
 		}

@@ -16,6 +16,7 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/internal/redisconn"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
@@ -23,11 +24,11 @@ import (
 // expectCutShort runs a scan that must end incomplete, with nothing changed or called clean.
 func expectCutShort(scanCtx context.Context, settings redisconn.Settings, options keyspace.Options) error {
 	GinkgoHelper()
-	result, err := keyspace.Scan(scanCtx, settings, policy(unlinkBig), options)
+	result, err := tryScan(scanCtx, settings, policy(unlinkBig), options)
 	Expect(err).To(HaveOccurred())
 	Expect(result.Unlinked).To(BeZero())
 	Expect(result.Checks).NotTo(ContainElement(HaveField("Result", v1alpha1.CheckPassed)))
-	Expect(keyspace.Judge(result.Report)).To(And(HaveField("Reason", keyspace.ReasonScanIncomplete), saying(err.Error())))
+	Expect(report.Judge(result.Report)).To(And(HaveField("Reason", v1alpha1.ReasonScanIncomplete), saying(err.Error())))
 	return err
 }
 
@@ -135,7 +136,7 @@ var _ = Describe("One server", func() {
 		for _, rules := range []string{"~* +@all", "~* +@all -info"} {
 			result := scanWith(as(rules, replica), policy(unlinkBig), keyspace.Options{})
 			Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{"big:1": v1alpha1.OutcomeReported}))
-			Expect(reason(result)).To(Equal(keyspace.ReasonReadOnlyReplica))
+			Expect(reason(result)).To(Equal(v1alpha1.ReasonReadOnlyReplica))
 		}
 	})
 
@@ -152,7 +153,7 @@ var _ = Describe("One server", func() {
 	It("gives what it has when cancelled, though the server hangs", func() {
 		cancellable, cancel := context.WithCancel(ctx)
 		defer cancel()
-		result, err := keyspace.Scan(cancellable, at(r.Addr), policy(), midWalk(func() { r.Signal(syscall.SIGSTOP); cancel() }))
+		result, err := tryScan(cancellable, at(r.Addr), policy(), midWalk(func() { r.Signal(syscall.SIGSTOP); cancel() }))
 		Expect(err).To(MatchError(context.Canceled))
 		Expect(result.Keys).To(And(BeNumerically(">", 0), BeNumerically("<", 20_000)))
 		Expect(result.Duration).To(BeNumerically("<", fixture.Patience/2))

@@ -12,71 +12,91 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/progress"
 	"cacheguard.dev/cacheguard/test/fixture"
-	"cacheguard.dev/cacheguard/test/fixture/stall"
 )
 
-// keepSending sends 50 of a command every few milliseconds until the spec ends.
-func keepSending(r *fixture.Redis, command ...any) {
-	running, stop := context.WithCancel(ctx)
-	var sender sync.WaitGroup
-	sender.Go(func() {
-		for ; running.Err() == nil; time.Sleep(5 * time.Millisecond) {
-			pipe := r.Client.Pipeline()
-			for range 50 {
-				pipe.Do(ctx, command...)
+// sendMany sends a command 1000 times.
+func sendMany(r *fixture.Redis, command ...any) {
+	pipe := r.Client.Pipeline()
+	for range 1000 {
+		pipe.Do(ctx, command...)
+	}
+	_, _ = pipe.Exec(ctx) // A spec fails by not seeing the traffic.
+}
+
+// busyDuringHotkeys returns an address of the server at which every HOTKEYS run sees a command many times, however
+// slow the machine is: the run lasts until it is stopped, and is not read before the commands have been served.
+func busyDuringHotkeys(r *fixture.Redis, command ...any) string {
+	return fixture.StartRewriter(GinkgoTB(), r.Addr, func(args []string) []string {
+		switch strings.Join(args[:min(len(args), 2)], " ") {
+		case "HOTKEYS START":
+			args[len(args)-1] = "600"
+		case "HOTKEYS GET":
+			for range 5 {
+				sendMany(r, command...)
 			}
-			_, _ = pipe.Exec(ctx) // A spec fails by not seeing the traffic.
 		}
+		return args
 	})
-	DeferCleanup(func() { stop(); sender.Wait() })
 }
 
 var _ = Describe("Hot keys", func() {
+	read := []any{"HGET", "big:\xff hot", "a-value"}
+
 	DescribeTable("are found, with their source, and spared though big", func(flavor fixture.Flavor, fields string, source v1alpha1.HotKeySource) {
-		r := start(flavor, "--maxmemory-policy", "allkeys-lfu", "--lfu-log-factor", "0")
-		keepSending(r, "HGET", "big:\xff hot", "a-value")
-		var result *keyspace.Result
-		stall.Retry(func(g Gomega) {
-			hash(r.Client, "big:\xff hot", 101)
-			hash(r.Client, "big:cold", 101)
-			Eventually(func() any { return do(r, "OBJECT", "FREQ", "big:\xff hot") }).Should(BeNumerically(">", 200))
-			result = scanWith(as("~* +@all", r), policy(unlinkBig, `hotKeys: {window: 1s, maxRequestsPerSecond: 40, `+fields+`}`), keyspace.Options{})
-			g.Expect(findings(result, v1alpha1.KindHotKey)).To(ConsistOf(And(HaveField("Key", `big:\xff hot`), HaveField("Source", source))))
-		})
+		r := start(flavor, "--maxmemory-policy", "allkeys-lfu", "--lfu-log-factor", "0", "--lfu-decay-time", "0")
+		hash(r.Client, "big:\xff hot", 101)
+		hash(r.Client, "big:cold", 101)
+		settings := as("~* +@all", r)
+		switch source {
+		case v1alpha1.HotKeySourceHotkeys:
+			settings.Addresses = []string{busyDuringHotkeys(r, read...)}
+		case v1alpha1.HotKeySourceLFU:
+			sendMany(r, read...)
+		default: // The sample ends when it has counted its most requests, long before its window does.
+			sending, stop := context.WithCancel(ctx)
+			var sender sync.WaitGroup
+			sender.Go(func() {
+				for sending.Err() == nil {
+					sendMany(r, read...)
+				}
+			})
+			DeferCleanup(func() { stop(); sender.Wait() })
+		}
+		result := scanWith(settings, policy(unlinkBig, `hotKeys: {maxRequestsPerSecond: 40, `+fields+`}`), keyspace.Options{})
+		Expect(findings(result, v1alpha1.KindHotKey)).To(ConsistOf(And(HaveField("Key", `big:\xff hot`), HaveField("Source", source))))
 		Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{`big:\xff hot`: v1alpha1.OutcomeSpared, "big:cold": v1alpha1.OutcomeUnlinked}))
 		Expect(toJSON(result)).NotTo(ContainSubstring("a-value"))
 	},
-		Entry("by HOTKEYS on Redis 8", fixture.Redis8, "", v1alpha1.HotKeySourceHotkeys),
+		Entry("by HOTKEYS on Redis 8", fixture.Redis8, "window: 1s", v1alpha1.HotKeySourceHotkeys),
 		Entry("by LFU counters on Valkey", fixture.Valkey, "maxFrequency: 100", v1alpha1.HotKeySourceLFU),
-		Entry("by MONITOR on Redis 6", fixture.Redis6, "source: Monitor", v1alpha1.HotKeySourceMonitor))
+		Entry("by MONITOR on Redis 6", fixture.Redis6, "source: Monitor, window: 1m", v1alpha1.HotKeySourceMonitor))
 
 	It("are found by their bytes", func() {
 		r := start(fixture.Redis8)
 		do(r, "SET", "wide", strings.Repeat("x", 5000))
-		keepSending(r, "GET", "wide")
-		stall.Retry(func(g Gomega) {
-			result := scan(r, `hotKeys: {window: 1s, maxRequestsPerSecond: 1000000, maxBytesPerSecond: 100Ki}`)
-			g.Expect(findings(result, v1alpha1.KindHotKey)).To(ConsistOf(saying("bytes a second")))
-		})
+		spec := policy(`hotKeys: {window: 1s, maxRequestsPerSecond: 1000000, maxBytesPerSecond: 100Ki}`)
+		result := scanWith(at(busyDuringHotkeys(r, "GET", "wide")), spec, keyspace.Options{})
+		Expect(findings(result, v1alpha1.KindHotKey)).To(ConsistOf(saying("bytes a second")))
 	})
 
 	DescribeTable("are unknown without a source, with the way to get one", func(fields, cure string) {
 		result := scan(start(fixture.Redis7, "--rename-command", "MONITOR", ""), `hotKeys: {`+fields+`}`, `prefixes: []`)
-		Expect(check(result, v1alpha1.CheckHotKeys)).To(beUnknown(cure))
-		Expect(reason(result)).To(Equal(keyspace.ReasonCheckUnavailable))
+		Expect(checkNamed(result, v1alpha1.CheckHotKeys)).To(beUnknown(cure))
+		Expect(reason(result)).To(Equal(v1alpha1.ReasonCheckUnavailable))
 	}, Entry("no HOTKEYS", "", "hotKeys.source Monitor"), Entry("no MONITOR", "source: Monitor", "MONITOR was refused"))
 
 	It("are unknown by LFU counters under another eviction policy", func() {
 		r := start(fixture.Redis7)
 		do(r, "SET", "k", "v")
-		Expect(check(scan(r, `hotKeys: {maxFrequency: 9}`), v1alpha1.CheckHotKeys)).To(beUnknown("LFU maxmemory-policy"))
+		Expect(checkNamed(scan(r, `hotKeys: {maxFrequency: 9}`), v1alpha1.CheckHotKeys)).To(beUnknown("LFU maxmemory-policy"))
 	})
 
 	It("leave somebody else's HOTKEYS run alone", func() {
 		r := start(fixture.Redis8)
 		do(r, "HOTKEYS", "START", "METRICS", 1, "CPU")
-		Expect(check(scan(r, `hotKeys: {window: 1s}`), v1alpha1.CheckHotKeys)).To(beUnknown("already in progress"))
+		Expect(checkNamed(scan(r, `hotKeys: {window: 1s}`), v1alpha1.CheckHotKeys)).To(beUnknown("already in progress"))
 		Expect(r.Client.Info(ctx, "hotkeys").Val()).To(ContainSubstring("hotkeys-tracking-active:1"))
 		Expect(calls(r, "hotkeys|stop") + calls(r, "hotkeys|reset")).To(BeZero())
 	})
@@ -87,11 +107,11 @@ var _ = Describe("Hot keys", func() {
 		cancellable, cancel := context.WithCancel(ctx)
 		var first sync.WaitGroup
 		long := policy(`hotKeys: {window: 1m}`)
-		first.Go(func() { _, _ = keyspace.Scan(cancellable, at(r.Addr), long, options) })
+		first.Go(func() { _, _ = tryScan(cancellable, at(r.Addr), long, options) })
 		Eventually(func() int { return calls(r, "hotkeys|start") }).Should(Equal(1))
 		second := options
-		second.OnProgress = func(keyspace.Progress) { cancel() }
-		Expect(check(scanWith(at(r.Addr), policy(`hotKeys: {window: 1s}`), second), v1alpha1.CheckHotKeys).Result).To(Equal(v1alpha1.CheckPassed))
+		second.OnProgress = func(progress.Progress) { cancel() }
+		Expect(checkNamed(scanWith(at(r.Addr), policy(`hotKeys: {window: 1s}`), second), v1alpha1.CheckHotKeys).Result).To(Equal(v1alpha1.CheckPassed))
 		cancel()
 		first.Wait()
 	})
@@ -110,7 +130,7 @@ var _ = Describe("Advice", func() {
 		result := scanWith(at(r.Addr), spec, keyspace.Options{})
 		Expect(findings(result, v1alpha1.KindSlowCommand)).To(ContainElement(And(HaveField("Key", "slow:list"), saying("SORT took"))))
 		Expect(toJSON(result)).NotTo(Or(ContainSubstring("a-value"), ContainSubstring("RPUSH', "), ContainSubstring(token[:10])))
-		Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
+		Expect(reason(result)).To(Equal(v1alpha1.ReasonCompliant))
 		Expect(findings(scanWith(at(r.Addr), spec, keyspace.Options{SlowSince: time.Now().Add(time.Hour)}), v1alpha1.KindSlowCommand)).To(BeEmpty())
 	}, everyFlavor())
 
@@ -131,7 +151,7 @@ var _ = Describe("Advice", func() {
 		do(r, "ACL", "SETUSER", "default", "-keys")
 		settings := at(r.Addr)
 		settings.Password = "pw"
-		Expect(check(scanWith(settings, policy(), keyspace.Options{}), v1alpha1.CheckServerConfig).Result).To(Equal(v1alpha1.CheckPassed))
+		Expect(checkNamed(scanWith(settings, policy(), keyspace.Options{}), v1alpha1.CheckServerConfig).Result).To(Equal(v1alpha1.CheckPassed))
 
 		do(r, "SET", "k", "v")
 		do(r, "CONFIG", "SET", "maxmemory-policy", "volatile-lru", "maxmemory", "1mb")

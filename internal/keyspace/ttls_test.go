@@ -5,15 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/test/fixture"
-	"cacheguard.dev/cacheguard/test/fixture/stall"
 )
 
 var _ = Describe("TTLs", func() {
@@ -23,6 +25,24 @@ var _ = Describe("TTLs", func() {
 		due := time.Now().Add(in).Truncate(time.Millisecond)
 		repeat(r, n, fmt.Sprintf("'SET', 'c:' .. i, 'v', 'PXAT', '%d'", due.UnixMilli()))
 		return due
+	}
+
+	// stoppedTime returns a way to scan in which no time passes, for the scan or in the server's replies to PTTL. A
+	// stall of the machine would otherwise smear a cliff over several seconds.
+	stoppedTime := func(r *fixture.Redis) func(keyspace.Options, ...string) *report.Result {
+		now := time.Now().Truncate(time.Millisecond)
+		const pttl = `local due = redis.call('PEXPIRETIME', KEYS[1]) return due < 0 and due or due - ARGV[1]`
+		address := fixture.StartRewriter(GinkgoTB(), r.Addr, func(args []string) []string {
+			if args[0] == "PTTL" {
+				return []string{"EVAL", pttl, "1", args[1], fmt.Sprint(now.UnixMilli())}
+			}
+			return args
+		})
+		return func(options keyspace.Options, fields ...string) *report.Result {
+			GinkgoHelper()
+			options.Clock = clocktesting.NewFakePassiveClock(now)
+			return scanWith(at(address), policy(fields...), options)
+		}
 	}
 
 	DescribeTable("reports and then repairs missing and long ones", func(flavor fixture.Flavor) {
@@ -51,32 +71,29 @@ var _ = Describe("TTLs", func() {
 		BeforeEach(func() { r = startDebug() })
 
 		It("names a cliff's time and size, and spreads it without lengthening any TTL", func() {
-			stall.Retry(func(g Gomega) {
-				due := cliff(r, 5000, 20*time.Minute)
-				result := scan(r, reportTTL)
-				g.Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(And(
-					HaveField("Keys", int64(5000)), HaveField("Prefix", "c:"), HaveField("Time.Time", BeTemporally("~", due, time.Second)))))
-				Expect(len(result.Forecast)).To(BeNumerically("<=", 240))
+			due := cliff(r, 5000, 20*time.Minute)
+			scan := stoppedTime(r)
+			result := scan(keyspace.Options{}, reportTTL)
+			Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(And(
+				HaveField("Keys", int64(5000)), HaveField("Prefix", "c:"), HaveField("Time.Time", BeTemporally("~", due, time.Second)))))
+			Expect(len(result.Forecast)).To(BeNumerically("<=", 240))
 
-				result = scan(r, repairTTL)
-				Expect(do(r, "EVAL", `for i = 1, 5000 do
+			result = scan(keyspace.Options{}, repairTTL)
+			Expect(do(r, "EVAL", `for i = 1, 5000 do
   local earlier = ARGV[1] - redis.call('PEXPIRETIME', 'c:' .. i)
   if earlier < 0 or earlier > 121000 then return earlier end
 end return 0`, 0, due.UnixMilli())).To(BeZero())
-				g.Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(HaveField("Outcome", v1alpha1.OutcomeRepaired)))
-				g.Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
-				g.Expect(scan(r, reportTTL).KeyFindings).To(BeZero())
-			})
+			Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(HaveField("Outcome", v1alpha1.OutcomeRepaired)))
+			Expect(reason(result)).To(Equal(v1alpha1.ReasonCompliant))
+			Expect(scan(keyspace.Options{}, reportTTL).KeyFindings).To(BeZero())
 		})
 
 		It("makes no cliff when the jitter leaves no room", func() {
-			stall.Retry(func(g Gomega) {
-				repeat(r, 1500, "'SET', 'c:' .. i, 'v'")
-				result := scan(r, `prefixes: [{prefix: "c:", ttl: {base: 10m, jitter: 0s, action: Repair}}]`)
-				Expect(result.Repaired).To(BeNumerically(">=", 700))
-				Expect(result.Remaining).To(Equal(1500 - result.Repaired))
-				g.Expect(findings(scan(r, reportTTL), v1alpha1.KindExpiryCliff)).To(BeEmpty())
-			})
+			repeat(r, 1500, "'SET', 'c:' .. i, 'v'")
+			scan := stoppedTime(r)
+			result := scan(keyspace.Options{}, `prefixes: [{prefix: "c:", ttl: {base: 10m, jitter: 0s, action: Repair}}]`)
+			Expect([]int64{result.Repaired, result.Remaining}).To(Equal([]int64{800, 700}))
+			Expect(findings(scan(keyspace.Options{}, reportTTL), v1alpha1.KindExpiryCliff)).To(BeEmpty())
 		})
 
 		It("keeps to the hourly budget", func() {
@@ -87,7 +104,7 @@ end return 0`, 0, due.UnixMilli())).To(BeZero())
 			result := scanWith(at(r.Addr), spec, options)
 			Expect([]int64{result.Repaired, result.Remaining}).To(Equal([]int64{250, 750}))
 			options.Ledger = ledger
-			Expect(reason(scanWith(at(r.Addr), spec, options))).To(Equal(keyspace.ReasonBudgetExhausted))
+			Expect(reason(scanWith(at(r.Addr), spec, options))).To(Equal(v1alpha1.ReasonBudgetExhausted))
 			Expect(r.Client.Info(ctx, "keyspace").Val()).To(ContainSubstring("expires=250,"))
 		})
 
@@ -122,9 +139,11 @@ end return 0`, 0, due.UnixMilli())).To(BeZero())
 
 		It("repairs nothing once the hook refuses", func() {
 			populate(r, 1000, "c")
-			stop, allowed := errors.New("suspended"), 1
-			result, err := keyspace.Scan(ctx, at(r.Addr), policy(repairTTL), keyspace.Options{BeforeChange: func(context.Context) error {
-				if allowed--; allowed < 0 {
+			stop := errors.New("suspended")
+			var asked atomic.Int64
+			result, err := tryScan(ctx, at(r.Addr), policy(repairTTL), keyspace.Options{BeforeChange: func(context.Context) error {
+				times := asked.Add(1)
+				if times > 1 {
 					return stop
 				}
 				return nil
@@ -138,11 +157,8 @@ end return 0`, 0, due.UnixMilli())).To(BeZero())
 			cliff(r, 2000, time.Hour)
 			populate(r, 10, "forever")
 			Expect(scan(r).Prefixes).To(HaveEach(HaveField("WithoutTTL", BeNil())))
-			var result *keyspace.Result
-			stall.Retry(func(g Gomega) {
-				result = scanWith(at(r.Addr), policy(), keyspace.Options{AllTTLs: true})
-				g.Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(HaveField("Prefix", "c:")))
-			})
+			result := stoppedTime(r)(keyspace.Options{AllTTLs: true})
+			Expect(findings(result, v1alpha1.KindExpiryCliff)).To(ConsistOf(HaveField("Prefix", "c:")))
 			Expect(result.Prefixes).To(HaveExactElements(HaveField("WithoutTTL", HaveValue(BeZero())), HaveField("WithoutTTL", HaveValue(BeEquivalentTo(10)))))
 			Expect(result.Profiles[0]).To(And(HaveField("WithTTL", int64(2000)), HaveField("MaxTTL", BeNumerically("~", time.Hour, 2*fixture.Patience)), HaveField("P99Bytes", int64(64))))
 			Expect(findings(result, v1alpha1.KindMissingTTL)).To(BeEmpty())

@@ -14,6 +14,8 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/match"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
@@ -40,9 +42,9 @@ var _ = Describe("Unlinking", func() {
 	It("says when a prefix that looks like a pattern matches nothing", func() {
 		const starred = `prefixes: [{prefix: "big:*", bigKey: {maxElements: 10, action: Unlink, maxUnlinkPercent: 100}}]`
 		offenders(1)
-		Expect(check(scan(r, starred), v1alpha1.CheckCoverage)).To(saying(`No key starts with "big:*"`))
+		Expect(checkNamed(scan(r, starred), v1alpha1.CheckCoverage)).To(saying(`No key starts with "big:*"`))
 		do(r, "SET", "big:*1", "v")
-		Expect(check(scan(r, starred), v1alpha1.CheckCoverage)).NotTo(saying("big:*"))
+		Expect(checkNamed(scan(r, starred), v1alpha1.CheckCoverage)).NotTo(saying("big:*"))
 	})
 
 	It("logs the intent before the change and the result after it, at any log level, and tells the hook", func() {
@@ -120,14 +122,14 @@ var _ = Describe("Unlinking", func() {
 		const tiny = `prefixes: [{prefix: "big:", bigKey: {maxStringSize: 1, action: Unlink, maxUnlinkPercent: 100}}]`
 		Expect(findings(scan(r, tiny), v1alpha1.KindBigKey)).To(ContainElement(saying("not unlinked yet")))
 		Expect(do(r, "DBSIZE")).To(BeEquivalentTo(7))
-		Expect(reason(scan(r, tiny))).To(Equal(keyspace.ReasonCompliant))
+		Expect(reason(scan(r, tiny))).To(Equal(v1alpha1.ReasonCompliant))
 	})
 
 	It("resolves the key's other findings too", func() {
 		offenders(1)
 		result := scan(r, `prefixes: [{prefix: "big:", ttl: {}, bigKey: {maxElements: 100, action: Unlink, maxUnlinkPercent: 100}}]`)
 		Expect(outcomes(result, v1alpha1.KindMissingTTL)).To(Equal(byKey{"big:1": v1alpha1.OutcomeUnlinked}))
-		Expect(reason(result)).To(Equal(keyspace.ReasonCompliant))
+		Expect(reason(result)).To(Equal(v1alpha1.ReasonCompliant))
 	})
 
 	It("frees memory on a server that is over maxmemory", func() {
@@ -138,16 +140,16 @@ var _ = Describe("Unlinking", func() {
 
 	It("blames the server, not the ACL, when the server takes no writes", func() {
 		offenders(1)
-		Expect(check(scanWith(as("~* +@all -unlink", r), policy(unlinkBig), keyspace.Options{}), v1alpha1.CheckChanges)).To(saying("enforcing ACL"))
+		Expect(checkNamed(scanWith(as("~* +@all -unlink", r), policy(unlinkBig), keyspace.Options{}), v1alpha1.CheckChanges)).To(saying("enforcing ACL"))
 		do(r, "CONFIG", "SET", "min-replicas-to-write", 1)
-		Expect(check(scan(r, unlinkBig), v1alpha1.CheckChanges)).To(And(saying("NOREPLICAS"), Not(saying("ACL"))))
+		Expect(checkNamed(scan(r, unlinkBig), v1alpha1.CheckChanges)).To(And(saying("NOREPLICAS"), Not(saying("ACL"))))
 	})
 
 	DescribeTable("blocks a limit that looks mistyped", func(keys int) {
 		do(r, "DEBUG", "POPULATE", keys, "user", 120)
 		result := scan(r, `prefixes: [{prefix: "user:", bigKey: {maxSize: 100, action: Unlink}}]`)
 		Expect(do(r, "DBSIZE")).To(BeEquivalentTo(keys))
-		Expect(keyspace.Judge(result.Report)).To(And(HaveField("Reason", keyspace.ReasonUnlinkBlocked), saying("maxUnlinkPercent")))
+		Expect(report.Judge(result.Report)).To(And(HaveField("Reason", v1alpha1.ReasonUnlinkBlocked), saying("maxUnlinkPercent")))
 		Expect(result.Remaining).To(BeEquivalentTo(keys))
 	}, Entry("on 80 keys", 80), Entry("on a million", 1_000_000))
 
@@ -171,7 +173,7 @@ var _ = Describe("Unlinking", func() {
 
 		It("goes to the largest keys, and only time refills it", func() {
 			spec := policy(unlinkBig, `scan: {maxUnlinksPerHour: 2}`)
-			Expect(reason(scanWith(at(r.Addr), spec, options))).To(Equal(keyspace.ReasonBudgetExhausted))
+			Expect(reason(scanWith(at(r.Addr), spec, options))).To(Equal(v1alpha1.ReasonBudgetExhausted))
 			Expect(do(r, "KEYS", "*")).To(ConsistOf("big:1", "big:2", "big:3"))
 			options.Ledger = ledger
 			Expect(scanWith(at(r.Addr), spec, options).Unlinked).To(BeZero())
@@ -188,7 +190,7 @@ var _ = Describe("Unlinking", func() {
 				}
 				return nil
 			}
-			result, err := keyspace.Scan(ctx, at(r.Addr), policy(unlinkBig), options)
+			result, err := tryScan(ctx, at(r.Addr), policy(unlinkBig), options)
 			Expect(err).To(MatchError(stop))
 			Expect([]any{result.Unlinked, spent(), do(r, "DBSIZE")}).To(Equal([]any{int64(1), int64(1), int64(4)}))
 		})
@@ -205,7 +207,7 @@ var _ = Describe("Unlinking", func() {
 
 		It("prevents every change if it cannot be saved", func() {
 			options.SaveLedger = func(context.Context, v1alpha1.Ledger) error { return errors.New("disk full") }
-			_, err := keyspace.Scan(ctx, at(r.Addr), policy(unlinkBig), options)
+			_, err := tryScan(ctx, at(r.Addr), policy(unlinkBig), options)
 			Expect(err).To(MatchError(ContainSubstring("disk full")))
 			Expect(do(r, "DBSIZE")).To(BeEquivalentTo(5))
 		})
@@ -213,7 +215,7 @@ var _ = Describe("Unlinking", func() {
 		It("counts an unlink whose reply was lost, and does not send it again", func() {
 			proxy := fixture.StartProxy(GinkgoTB(), r.Addr)
 			proxy.LoseReply("UNLINK")
-			result, err := keyspace.Scan(ctx, at(proxy.Addr), policy(unlinkBig), options)
+			result, err := tryScan(ctx, at(proxy.Addr), policy(unlinkBig), options)
 			Expect(err).To(HaveOccurred())
 			Expect(result.Findings).To(ContainElement(And(HaveField("Key", "big:5"), saying("may have been made"))))
 			Expect(spent()).To(BeEquivalentTo(1))
@@ -225,7 +227,7 @@ var _ = Describe("Unlinking", func() {
 		offenders(3)
 		cancellable, cancel := context.WithCancel(ctx)
 		defer cancel()
-		result, err := keyspace.Scan(cancellable, at(r.Addr), policy(unlinkBig), keyspace.Options{OnUnlink: func(v1alpha1.Unlink) { cancel() }})
+		result, err := tryScan(cancellable, at(r.Addr), policy(unlinkBig), keyspace.Options{OnUnlink: func(v1alpha1.Unlink) { cancel() }})
 		Expect(err).To(MatchError(context.Canceled))
 		Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{
 			"big:3": v1alpha1.OutcomeUnlinked, "big:2": v1alpha1.OutcomeReported, "big:1": v1alpha1.OutcomeReported,
@@ -235,8 +237,8 @@ var _ = Describe("Unlinking", func() {
 
 	It("leaves keys that another guard governs, and says so", func() {
 		offenders(2)
-		result := scanWith(at(r.Addr), policy(unlinkBig), keyspace.Options{Foreign: []keyspace.ForeignPrefix{{Guard: "team/other", Prefix: "big:2"}}})
+		result := scanWith(at(r.Addr), policy(unlinkBig), keyspace.Options{Foreign: []match.ForeignPrefix{{Guard: "team/other", Prefix: "big:2"}}})
 		Expect(do(r, "KEYS", "*")).To(ConsistOf("big:2"))
-		Expect(keyspace.Judge(result.Report)).To(And(HaveField("Reason", keyspace.ReasonPrefixConflict), saying("team/other")))
+		Expect(report.Judge(result.Report)).To(And(HaveField("Reason", v1alpha1.ReasonPrefixConflict), saying("team/other")))
 	})
 })

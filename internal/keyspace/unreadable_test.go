@@ -10,6 +10,7 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
@@ -23,7 +24,7 @@ var _ = Describe("A reply that cannot be read", func() {
 	var r *fixture.Redis
 	BeforeEach(func() { r = start(fixture.Redis8) })
 	// each scans once for each reply to a command.
-	each := func(command string, replies []string, spec v1alpha1.CacheGuardSpec, judge func(*keyspace.Result, string)) {
+	each := func(command string, replies []string, spec v1alpha1.CacheGuardSpec, judge func(*report.Result, string)) {
 		GinkgoHelper()
 		var reply atomic.Value
 		addr := behind(r, func(args []string, forward forwarder) string {
@@ -31,7 +32,7 @@ var _ = Describe("A reply that cannot be read", func() {
 		})
 		for _, text := range replies {
 			reply.Store(text)
-			result, err := keyspace.Scan(ctx, at(addr), spec, keyspace.Options{})
+			result, err := tryScan(ctx, at(addr), spec, keyspace.Options{})
 			Expect(err).NotTo(HaveOccurred(), "%q", text)
 			judge(result, text)
 		}
@@ -45,14 +46,14 @@ var _ = Describe("A reply that cannot be read", func() {
 	It("hides no other entry of the slow log", func() {
 		mixed := "*2\r\n:5\r\n" + enterpriseSlowLog[len("*1\r\n"):]
 		result := scanWith(at(behind(r, answering("SLOWLOG", mixed))), policy(), keyspace.Options{})
-		Expect(check(result, v1alpha1.CheckSlowCommands)).To(And(saying("1 slow command"), saying("SLOWLOG GET")))
+		Expect(checkNamed(result, v1alpha1.CheckSlowCommands)).To(And(saying("1 slow command"), saying("SLOWLOG GET")))
 	})
 
 	DescribeTable("leaves that piece in doubt, and the scan whole", func(command, affected, fields string) {
 		do(r, "SET", "small", "v")
 		hash(r.Client, "long", 6000)
-		each(command, unreadable, policy(fields), func(result *keyspace.Result, reply string) {
-			Expect(check(result, affected)).To(And(saying(command), Not(saying("allow it"))), "%q", reply)
+		each(command, unreadable, policy(fields), func(result *report.Result, reply string) {
+			Expect(checkNamed(result, affected)).To(And(saying(command), Not(saying("allow it"))), "%q", reply)
 			Expect(findings(result, v1alpha1.KindBigKey)).To(ConsistOf(And(HaveField("Key", "long"), HaveField("Elements", int64(6000)))), "%q", reply)
 			Expect(result.Keys).To(BeEquivalentTo(2))
 		})
@@ -73,7 +74,7 @@ var _ = Describe("A reply that cannot be read", func() {
 			return forward(args...)
 		}))
 		settings.Timeout = 4 * time.Second
-		Expect(check(scanWith(settings, policy(), keyspace.Options{}), v1alpha1.CheckSlowCommands)).To(beUnknown("SLOWLOG GET"))
+		Expect(checkNamed(scanWith(settings, policy(), keyspace.Options{}), v1alpha1.CheckSlowCommands)).To(beUnknown("SLOWLOG GET"))
 	})
 
 	DescribeTable("never makes a key clean, or fit to change", func(command string, replies ...string) {
@@ -81,7 +82,7 @@ var _ = Describe("A reply that cannot be read", func() {
 		do(r, "HSETEX", "c:fields", "EX", 600, "FIELDS", 1, "f", "v")
 		spec := policy(`prefixes: [{prefix: "big:", bigKey: {maxElements: 100, action: Unlink, maxUnlinkPercent: 100}}, {prefix: "c:", ttl: {base: 1h, action: Repair}}]`,
 			`scan: {dryRun: true}`)
-		each(command, slices.Concat(unreadable[1:5], replies), spec, func(result *keyspace.Result, reply string) {
+		each(command, slices.Concat(unreadable[1:5], replies), spec, func(result *report.Result, reply string) {
 			Expect(toJSON(result.Report)).To(ContainSubstring("the reply to "+command), "%q", reply)
 			Expect([]int64{result.Keys, result.WouldRepair}).To(Equal([]int64{2, 0}), "%q", reply)
 		})
@@ -91,7 +92,7 @@ var _ = Describe("A reply that cannot be read", func() {
 
 	It("spares a stream whose groups it hides", func() {
 		repeat(r, 101, "'XADD', 'big:stream', '*', 'f', i")
-		each("XINFO", []string{"$-1\r\n", ":0\r\n", "+OK\r\n"}, policy(unlinkBig), func(result *keyspace.Result, reply string) {
+		each("XINFO", []string{"$-1\r\n", ":0\r\n", "+OK\r\n"}, policy(unlinkBig), func(result *report.Result, reply string) {
 			Expect(outcomes(result, v1alpha1.KindBigKey)).To(Equal(byKey{"big:stream": v1alpha1.OutcomeSpared}), "%q", reply)
 		})
 	})

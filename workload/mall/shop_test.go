@@ -13,6 +13,9 @@ import (
 	"cacheguard.dev/cacheguard/api/manifest"
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
+	"cacheguard.dev/cacheguard/internal/keyspace/source"
+	"cacheguard.dev/cacheguard/internal/scanpolicy"
 	"cacheguard.dev/cacheguard/test/fixture"
 	"cacheguard.dev/cacheguard/workload/lock"
 	"cacheguard.dev/cacheguard/workload/mall/sales"
@@ -231,10 +234,10 @@ var _ = Describe("After a busy run", func() {
 		bare := sample
 		bare.Prefixes = nil
 		for _, spec := range []v1alpha1.CacheGuardSpec{sample, bare} {
-			result := must(keyspace.Scan(ctx, at(s.redis.Addr).Settings, spec, keyspace.Options{}))
+			result := must(keyspace.Scan(ctx, source.Walk(at(s.redis.Addr).Settings), scanpolicy.Of(spec), keyspace.Options{}))
 			Expect(result.Keys).To(BeNumerically(">", 3*sold))
-			verdict := keyspace.Judge(result.Report)
-			Expect(verdict.Compliance).To(Equal(keyspace.Compliant), "%s\n%+v", verdict.Message, result.Findings)
+			verdict := report.Judge(result.Report)
+			Expect(verdict.Compliance).To(Equal(report.Compliant), "%s\n%+v", verdict.Message, result.Findings)
 		}
 		counts := must(s.redis.Client.InfoMap(ctx, "keyspace").Result())["Keyspace"]["db0"]
 		Expect(counts).To(ContainSubstring("expires=%s,", strings.TrimPrefix(strings.Split(counts, ",")[0], "keys=")))

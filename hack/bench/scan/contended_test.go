@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cacheguard.dev/cacheguard/hack/bench/measure"
-	"cacheguard.dev/cacheguard/internal/keyspace/pace"
+	"cacheguard.dev/cacheguard/internal/keyspace/server/pace"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"cacheguard.dev/cacheguard/hack/bench/measure"
-	"cacheguard.dev/cacheguard/internal/keyspace/server"
+	"cacheguard.dev/cacheguard/internal/keyspace/facts"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
@@ -84,7 +84,7 @@ func fill(b *testing.B, r *fixture.Redis, s shape, tags string) int64 {
 	// A table that is still growing would charge its work to the first contender. A higher hz hurries it.
 	fixture.Check(b, r.Client.ConfigSet(ctx, "hz", "500").Err())
 	r.Await("rehashing to end", func() error {
-		if left := server.ParseInfo(r.Client.Info(ctx, "memory").Val())["mem_overhead_db_hashtable_rehashing"]; left != "0" {
+		if left := facts.ParseInfo(r.Client.Info(ctx, "memory").Val())["mem_overhead_db_hashtable_rehashing"]; left != "0" {
 			return fmt.Errorf("%q bytes are left", left)
 		}
 		return nil
@@ -105,7 +105,7 @@ func (k keyspace) behind(b *testing.B, delay time.Duration) keyspace {
 func mainThread(b *testing.B, r *fixture.Redis) time.Duration {
 	reply, err := r.Client.Info(ctx, "cpu").Result()
 	fixture.Check(b, err)
-	return server.ParseInfo(reply).MainThreadCPU()
+	return facts.ParseInfo(reply).MainThreadCPU()
 }
 
 // observe measures one walk of the keyspace, which must have seen every key.

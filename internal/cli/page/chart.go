@@ -8,6 +8,7 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/cli/phrase"
+	"cacheguard.dev/cacheguard/internal/words"
 )
 
 const maxTicks = 8
@@ -51,7 +52,7 @@ func forecastChart(scan phrase.Scan) *chart {
 		c.Bars = append(c.Bars, bar{
 			Height: 100 * math.Sqrt(float64(point.Peak)/float64(c.Highest)),
 			Title: fmt.Sprintf("%s due in the %s from %s; at most %s in one second",
-				phrase.Plural(point.Keys, "key"), v1alpha1.Duration(step), phrase.Moment(point.Time), phrase.Count(point.Peak)),
+				words.Plural(point.Keys, "key"), v1alpha1.Duration(step), phrase.Moment(point.Time), words.Count(point.Peak)),
 			Cliff: slices.ContainsFunc(scan.Findings, func(f v1alpha1.Finding) bool {
 				// A finding's time is cut to the second, and its keys can fall on either side of a step's edge.
 				return f.Kind == v1alpha1.KindExpiryCliff && f.Time != nil &&

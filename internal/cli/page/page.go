@@ -11,7 +11,9 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/cli/phrase"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/internal/version"
+	"cacheguard.dev/cacheguard/internal/words"
 )
 
 var (
@@ -39,8 +41,8 @@ type view struct {
 // Write renders the page.
 func Write(w io.Writer, scan phrase.Scan) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
-		"bytes": phrase.Bytes, "count": phrase.Count, "moment": phrase.Moment, "percent": phrase.Percent, "plural": phrase.Plural,
-		"changes": phrase.Changes, "prefixName": phrase.PrefixName, "subject": phrase.Subject, "totals": phrase.Totals, "withoutTTL": phrase.WithoutTTL,
+		"bytes": words.Bytes, "count": words.Count, "moment": phrase.Moment, "percent": phrase.Percent, "plural": words.Plural,
+		"changes": phrase.Changes, "prefixName": phrase.PrefixName, "subject": phrase.Subject, "totals": report.Totals, "withoutTTL": phrase.WithoutTTL,
 		"lastingShare": lastingShare,
 	}).Parse(layout)
 	if err != nil {

@@ -2,7 +2,7 @@ package page
 
 import (
 	"cacheguard.dev/cacheguard/api/v1alpha1"
-	"cacheguard.dev/cacheguard/internal/cli/phrase"
+	"cacheguard.dev/cacheguard/internal/words"
 )
 
 const (
@@ -35,7 +35,7 @@ func treemap(report v1alpha1.Report) []tile {
 			continue
 		}
 		rest := &tiles[maxTiles-1]
-		rest.Prefix = phrase.Count(int64(i-maxTiles+2)) + " more prefixes"
+		rest.Prefix = words.Count(int64(i-maxTiles+2)) + " more prefixes"
 		rest.Keys, rest.Bytes, rest.BigKeys = rest.Keys+prefix.Keys, rest.Bytes+prefix.Bytes, rest.BigKeys+prefix.BigKeys
 	}
 	areas := make([]float64, len(tiles))

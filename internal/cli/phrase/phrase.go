@@ -12,7 +12,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
-	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/finding/expiry"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
+	"cacheguard.dev/cacheguard/internal/words"
 )
 
 // Scan is a scan's result with its conclusions. It is what -o json prints.
@@ -20,7 +22,7 @@ type Scan struct {
 	// Redis is the URL that was scanned, without credentials.
 	Redis   string  `json:"redis"`
 	Verdict Verdict `json:"verdict"`
-	*keyspace.Result
+	*report.Result
 	// NextSteps says what to do about the findings that remain.
 	NextSteps []string `json:"nextSteps,omitempty"`
 }
@@ -33,10 +35,10 @@ type Verdict struct {
 }
 
 // Describe concludes from the result of scanning url, with a manifest or with the default limits.
-func Describe(url string, result *keyspace.Result, withManifest bool) Scan {
-	verdict := keyspace.Judge(result.Report)
-	results := map[keyspace.Compliance]v1alpha1.CheckResult{
-		keyspace.Compliant: v1alpha1.CheckPassed, keyspace.FindingsRemain: v1alpha1.CheckFailed, keyspace.Unknown: v1alpha1.CheckUnknown,
+func Describe(url string, result *report.Result, withManifest bool) Scan {
+	verdict := report.Judge(result.Report)
+	results := map[report.Compliance]v1alpha1.CheckResult{
+		report.Compliant: v1alpha1.CheckPassed, report.FindingsRemain: v1alpha1.CheckFailed, report.Unknown: v1alpha1.CheckUnknown,
 	}
 	return Scan{
 		Redis: url, Result: result, Verdict: Verdict{results[verdict.Compliance], verdict.Reason, verdict.Message},
@@ -66,7 +68,7 @@ func (s Scan) Topology() string {
 		}
 	}
 	if len(s.Servers) > 1 {
-		parts = append(parts, Plural(int64(len(s.Servers)), "master"))
+		parts = append(parts, words.Plural(int64(len(s.Servers)), "master"))
 	} else if len(s.Servers) == 1 && s.Servers[0].Replica {
 		parts = append(parts, "a replica")
 	}
@@ -90,37 +92,11 @@ func (s Scan) Expiry() string {
 	for _, point := range s.Forecast {
 		keys += point.Keys
 	}
-	busiest := slices.MaxFunc(s.Forecast, func(a, b keyspace.ForecastPoint) int { return cmp.Compare(a.Peak, b.Peak) })
+	busiest := slices.MaxFunc(s.Forecast, func(a, b expiry.Point) int { return cmp.Compare(a.Peak, b.Peak) })
 	text := fmt.Sprintf("%s due within %s; at most %s in one second, in about %s.",
-		Plural(keys, "key"), Span(s.Horizon()), Count(busiest.Peak), Span(busiest.PeakTime.Sub(s.StartTime.Time)))
+		words.Plural(keys, "key"), Span(s.Horizon()), words.Count(busiest.Peak), Span(busiest.PeakTime.Sub(s.StartTime.Time)))
 	if s.Repaired > 0 {
 		return "Before the repairs: " + text
-	}
-	return text
-}
-
-// Totals says what a scan covered and what it changed.
-func Totals(report v1alpha1.Report) string {
-	text := Plural(report.Keys, "key")
-	if report.Bytes > 0 {
-		text += ", " + Bytes(report.Bytes)
-	}
-	text += ", scanned in " + report.Duration.String()
-	if report.Commands > 0 {
-		text += " with " + Plural(report.Commands, "command")
-	}
-	text += "."
-	if report.Unlinked > 0 {
-		text += fmt.Sprintf(" Unlinked %s (%s).", Plural(report.Unlinked, "key"), Bytes(report.BytesFreed))
-	}
-	if report.Repaired > 0 {
-		text += " Repaired " + Count(report.Repaired) + " of the TTLs."
-	}
-	if report.DryRun {
-		text += " Dry run: nothing was changed."
-	}
-	if report.WouldUnlink+report.WouldRepair > 0 {
-		text += fmt.Sprintf(" It would unlink %s and repair %s.", Plural(report.WouldUnlink, "key"), Plural(report.WouldRepair, "TTL"))
 	}
 	return text
 }
@@ -141,7 +117,7 @@ func Changes(prefix v1alpha1.PrefixReport) string {
 	var parts []string
 	add := func(format string, n int64, noun string) {
 		if n > 0 {
-			parts = append(parts, fmt.Sprintf(format, Plural(n, noun)))
+			parts = append(parts, fmt.Sprintf(format, words.Plural(n, noun)))
 		}
 	}
 	add("unlinked %s", prefix.Unlinked, "key")

@@ -4,26 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"k8s.io/apimachinery/pkg/util/duration"
 )
-
-// Count writes a number with separators: 1,200.
-func Count(n int64) string { return humanize.Comma(n) }
-
-// Plural writes a number of things: 1 key, 1,200 keys.
-func Plural(n int64, singular string) string {
-	return Count(n) + " " + english.PluralWord(int(n), singular, "")
-}
-
-// Bytes writes a size, such as 1.2 MiB, or "-" for one that was not measured.
-func Bytes(n int64) string {
-	if n <= 0 {
-		return "-"
-	}
-	return humanize.IBytes(uint64(n))
-}
 
 // Percent writes a share. It says 0% and 100% only of none and of all.
 func Percent(part, whole int64) string {

@@ -14,9 +14,10 @@ import (
 	"cacheguard.dev/cacheguard/api/manifest"
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/cli/phrase"
-	"cacheguard.dev/cacheguard/internal/keyspace"
-	"cacheguard.dev/cacheguard/internal/keyspace/rule"
+	"cacheguard.dev/cacheguard/internal/keyspace/executor"
+	"cacheguard.dev/cacheguard/internal/keyspace/report/tally"
 	"cacheguard.dev/cacheguard/internal/redisconn"
+	"cacheguard.dev/cacheguard/internal/words"
 )
 
 const (
@@ -31,7 +32,7 @@ const (
 var ttlLimits = []time.Duration{time.Hour, 6 * time.Hour, day, 7 * day, 30 * day, 90 * day, 365 * day}
 
 // Manifest returns a valid manifest for the keys that profiles describe, largest prefix first.
-func Manifest(name string, settings redisconn.Settings, profiles []keyspace.Profile) ([]byte, error) {
+func Manifest(name string, settings redisconn.Settings, profiles []tally.Profile) ([]byte, error) {
 	var out bytes.Buffer
 	fmt.Fprintf(&out, `# A starter policy from cacheguard suggest. It only reports.
 # Try it with cacheguard scan -f FILE. To act on a prefix, add action: Unlink to its bigKey,
@@ -102,14 +103,14 @@ func writeRedis(out *bytes.Buffer, name string, s redisconn.Settings) {
 	}
 }
 
-func writePrefix(out *bytes.Buffer, p keyspace.Profile) {
-	seen := phrase.Plural(p.Keys, "key")
+func writePrefix(out *bytes.Buffer, p tally.Profile) {
+	seen := words.Plural(p.Keys, "key")
 	if p.Bytes > 0 {
-		seen += fmt.Sprintf(", %s, the largest %s", phrase.Bytes(p.Bytes), phrase.Bytes(p.MaxBytes))
+		seen += fmt.Sprintf(", %s, the largest %s", words.Bytes(p.Bytes), words.Bytes(p.MaxBytes))
 	}
 	fmt.Fprintf(out, "    - prefix: %s  # %s\n", quote(p.Prefix), seen)
 
-	oftenBig := p.BigKeys > rule.TypoAllowance && rule.Share{Offenders: p.BigKeys, Keys: p.Keys}.Exceeds(1)
+	oftenBig := p.BigKeys > executor.TypoAllowance && executor.LooksMistyped(p.BigKeys, p.Keys, 1)
 	if limits := v1alpha1.DefaultBigKey(); oftenBig && p.Bytes > 0 {
 		fmt.Fprintf(out, "      bigKey: {maxSize: %s}  # Large keys are usual here: %s exceed the default limits.\n",
 			v1alpha1.Size(min(2*p.P99Bytes, maxSizeLimit)), phrase.Percent(p.BigKeys, p.Keys))

@@ -7,7 +7,10 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/cli/phrase"
-	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/check"
+	"cacheguard.dev/cacheguard/internal/keyspace/finding/expiry"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
+	"cacheguard.dev/cacheguard/internal/words"
 )
 
 const (
@@ -31,7 +34,7 @@ var (
 func (p *Printer) Scan(scan phrase.Scan, all bool) error {
 	limit := rowLimit(scanRows, all)
 	p.paragraph("", strong, strings.TrimSpace(scan.Redis+gap+scan.Topology()))
-	p.paragraph("", plain, phrase.Totals(scan.Report))
+	p.paragraph("", plain, report.Totals(scan.Report))
 	if !scan.Complete {
 		p.paragraph("", unsure, "PARTIAL: the scan was cut short, so this covers only the keys that it reached.")
 	}
@@ -64,10 +67,10 @@ func (p *Printer) prefixes(report v1alpha1.Report, limit int) {
 		}
 		big := right(faint, "0")
 		if prefix.BigKeys > 0 {
-			big = right(bad, phrase.Count(prefix.BigKeys))
+			big = right(bad, words.Count(prefix.BigKeys))
 		}
 		rows = append(rows, row{cells: []cell{
-			left(plain, phrase.PrefixName(prefix.Prefix)), right(plain, phrase.Count(prefix.Keys)), right(plain, phrase.Bytes(prefix.Bytes)),
+			left(plain, phrase.PrefixName(prefix.Prefix)), right(plain, words.Count(prefix.Keys)), right(plain, words.Bytes(prefix.Bytes)),
 			share, bar, right(plain, phrase.WithoutTTL(prefix)), big,
 		}})
 	}
@@ -98,7 +101,7 @@ func (p *Printer) forecast(scan phrase.Scan) {
 }
 
 // spark draws the busiest second of each stretch of a forecast, in at most so many columns.
-func spark(points []keyspace.ForecastPoint, columns int) string {
+func spark(points []expiry.Point, columns int) string {
 	levels := []rune("_▁▂▃▄▅▆▇█")
 	peaks := make([]int64, min(columns, len(points)))
 	for i, point := range points {
@@ -116,10 +119,10 @@ func spark(points []keyspace.ForecastPoint, columns int) string {
 // findings prints a table for each kind. Advice is never cut short, being brief and each of its own kind.
 func (p *Printer) findings(findings []v1alpha1.Finding, limit int) {
 	withNodes := phrase.OnSeveralNodes(findings)
-	for _, kind := range phrase.Kinds {
+	for _, kind := range check.Kinds() {
 		var rows []row
 		for _, finding := range findings {
-			if finding.Kind == kind.Kind {
+			if finding.Kind == kind.Name {
 				rows = append(rows, findingRow(finding, withNodes))
 			}
 		}
@@ -127,7 +130,7 @@ func (p *Printer) findings(findings []v1alpha1.Finding, limit int) {
 			continue
 		}
 		p.heading(kind.Title)
-		if kind.Kind == v1alpha1.KindServerConfig {
+		if kind.Name == v1alpha1.KindServerConfig {
 			for _, r := range rows {
 				p.paragraph(indent+"• ", plain, r.note)
 			}
@@ -144,7 +147,7 @@ func findingRow(finding v1alpha1.Finding, withNode bool) row {
 	}
 	var size, outcome cell
 	if finding.Bytes > 0 {
-		size = right(plain, phrase.Bytes(finding.Bytes))
+		size = right(plain, words.Bytes(finding.Bytes))
 	}
 	if finding.Outcome != v1alpha1.OutcomeReported {
 		outcome = left(outcomeTones[finding.Outcome], string(finding.Outcome))

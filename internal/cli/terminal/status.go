@@ -10,7 +10,9 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/cli/phrase"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/internal/redisconn"
+	"cacheguard.dev/cacheguard/internal/words"
 )
 
 const (
@@ -96,18 +98,18 @@ func schedule(guard *v1alpha1.CacheGuard, now time.Time) []row {
 	var rows []row
 	add := func(label, note string) { rows = append(rows, row{[]cell{left(faint, label)}, note}) }
 	status, scan := guard.Status, guard.Spec.Scan
-	switch report := status.LastScan; {
-	case report == nil:
+	switch last := status.LastScan; {
+	case last == nil:
 		add("Last", "None yet.")
-	case !report.Complete:
-		add("Last", ago(report.StartTime, now)+", partial: "+phrase.Totals(*report))
+	case !last.Complete:
+		add("Last", ago(last.StartTime, now)+", partial: "+report.Totals(*last))
 	default:
-		add("Last", ago(report.StartTime, now)+": "+phrase.Totals(*report))
+		add("Last", ago(last.StartTime, now)+": "+report.Totals(*last))
 	}
 	request := guard.Annotations[v1alpha1.ScanRequestedAtAnnotation]
 	switch progress := status.Progress; {
 	case progress != nil:
-		note := "Started " + ago(progress.StartTime, now) + ". " + progress.Step + ": " + phrase.Count(progress.Done) + " so far"
+		note := "Started " + ago(progress.StartTime, now) + ". " + progress.Step + ": " + words.Count(progress.Done) + " so far"
 		if progress.Total > progress.Done {
 			note += " (" + phrase.Percent(progress.Done, progress.Total) + ")"
 		}
@@ -120,8 +122,8 @@ func schedule(guard *v1alpha1.CacheGuard, now time.Time) []row {
 	add("Policy", phrase.PermittedChanges(guard.Spec))
 	if unlinks, repairs := status.Ledger.Spent(now); unlinks+repairs > 0 && scan.MaxUnlinksPerHour != nil && scan.MaxRepairsPerHour != nil {
 		add("Budget", fmt.Sprintf("%s of %s and %s of %s used in the last hour.",
-			phrase.Count(unlinks), phrase.Plural(int64(*scan.MaxUnlinksPerHour), "unlink"),
-			phrase.Count(repairs), phrase.Plural(int64(*scan.MaxRepairsPerHour), "repair")))
+			words.Count(unlinks), words.Plural(int64(*scan.MaxUnlinksPerHour), "unlink"),
+			words.Count(repairs), words.Plural(int64(*scan.MaxRepairsPerHour), "repair")))
 	}
 	return rows
 }
@@ -130,10 +132,10 @@ func (p *Printer) unlinks(status v1alpha1.CacheGuardStatus, now time.Time, limit
 	if len(status.RecentUnlinks) == 0 {
 		return
 	}
-	p.heading("Recently unlinked (" + phrase.Count(status.TotalUnlinked) + " in all)")
+	p.heading("Recently unlinked (" + words.Count(status.TotalUnlinked) + " in all)")
 	var rows []row
 	for _, unlink := range status.RecentUnlinks {
-		rows = append(rows, row{[]cell{left(accent, unlink.Key), right(plain, phrase.Bytes(unlink.Bytes)), right(faint, ago(unlink.Time, now))}, unlink.Message})
+		rows = append(rows, row{[]cell{left(accent, unlink.Key), right(plain, words.Bytes(unlink.Bytes)), right(faint, ago(unlink.Time, now))}, unlink.Message})
 	}
 	p.firstRows(rows, limit)
 }

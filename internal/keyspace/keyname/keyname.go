@@ -82,6 +82,9 @@ func Shorten(shown string) string {
 	return shown
 }
 
+// Printable escapes, masks and bounds text that a server chose.
+func Printable(text string) string { return Shorten(Show(text, true)) }
+
 // tokenRun returns the token characters that start text.
 func tokenRun(text string) string { return text[:len(text)-len(strings.TrimLeftFunc(text, isToken))] }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"cacheguard.dev/cacheguard/internal/keyspace/keyname"
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
@@ -72,7 +73,7 @@ func (n *Node) AsRefusal(ctx context.Context, err error) error {
 	case isNetwork && network.Timeout():
 		return Unreadable("it did not come in time")
 	}
-	return Unreadable(Printable(err.Error()))
+	return Unreadable(keyname.Printable(err.Error()))
 }
 
 // As returns a reply as the type that it should have: string, int64 or []any. Any other reply is ErrUnknownForm.

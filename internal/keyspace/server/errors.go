@@ -54,8 +54,5 @@ func Refusal(command string, err error) error {
 	if KeyDenied(err) {
 		text = "NOPERM the ACL user has no access to the key"
 	}
-	return fmt.Errorf("%s was refused (%s)", command, Printable(text))
+	return fmt.Errorf("%s was refused (%s)", command, keyname.Printable(text))
 }
-
-// Printable escapes, masks and bounds text that a server chose.
-func Printable(text string) string { return keyname.Shorten(keyname.Show(text, true)) }

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
+	"cacheguard.dev/cacheguard/internal/keyspace/facts"
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
@@ -68,8 +69,8 @@ func (g *Group) Close() {
 }
 
 // Identities returns the identity of each node.
-func (g *Group) Identities() []Identity {
-	identities := make([]Identity, len(g.Nodes))
+func (g *Group) Identities() []facts.Identity {
+	identities := make([]facts.Identity, len(g.Nodes))
 	for i, node := range g.Nodes {
 		identities[i] = node.Identity
 	}
@@ -122,7 +123,7 @@ func (g *Group) Verify(ctx context.Context) error {
 }
 
 func (n *Node) verify(ctx context.Context) error {
-	var info Info
+	var info facts.Info
 	err := reconnecting(n.Writer, func() error {
 		d, err := n.sameServer(ctx, n.Writer)
 		info = d.info

@@ -9,20 +9,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"cacheguard.dev/cacheguard/internal/keyspace/facts"
 	"cacheguard.dev/cacheguard/internal/keyspace/keyname"
 )
-
-// Identity says which server an address leads to.
-type Identity struct {
-	// ID is the server's run_id, the same under every address. For a server with none of its own it is the address.
-	ID      string `json:"id"`
-	Address string `json:"address"`
-	// Version is such as "redis 8.8.0" or "valkey 9.1.0".
-	Version string `json:"version,omitempty"`
-	Replica bool   `json:"replica,omitempty"`
-	// KeysAtLogin is the size of the database, or 0 if INFO does not say.
-	KeysAtLogin int64 `json:"-"`
-}
 
 var runID = regexp.MustCompile(`^[\w-]{16,64}$`)
 
@@ -32,11 +21,11 @@ func IsRunID(id string) bool { return runID.MatchString(id) && strings.Trim(id, 
 
 // description is what a server says of itself.
 type description struct {
-	Identity
+	facts.Identity
 	// runID and replicationID are as the server gives them, if it does.
 	runID, replicationID string
-	engine               Engine
-	info                 Info
+	engine               facts.Engine
+	info                 facts.Info
 	infoErr              error
 }
 
@@ -48,7 +37,7 @@ type connection interface {
 // describe asks INFO, and where that is blocked HELLO, which no ACL can deny.
 func (n *Node) describe(ctx context.Context, conn connection) (description, error) {
 	reply, err := As[string](conn.Do(ctx, "INFO").Result())
-	d := description{info: ParseInfo(reply)}
+	d := description{info: facts.ParseInfo(reply)}
 	name, version, role := "redis", d.info["redis_version"], d.info["role"]
 	if d.info["valkey_version"] != "" {
 		name, version = "valkey", d.info["valkey_version"]
@@ -65,13 +54,13 @@ func (n *Node) describe(ctx context.Context, conn connection) (description, erro
 	d.engine = engineOf(name, version, d.info, reply)
 	d.runID = keyname.Shorten(keyname.Show(d.info["run_id"], false))
 	d.replicationID = keyname.Shorten(keyname.Show(d.info["master_replid"], false))
-	d.Identity = Identity{ID: n.Address, Address: n.Address, Replica: role == "slave" || role == "replica"}
+	d.Identity = facts.Identity{ID: n.Address, Address: n.Address, Replica: role == "slave" || role == "replica"}
 	if IsRunID(d.runID) {
 		d.ID = d.runID
 	}
-	d.KeysAtLogin = number(d.info.database(n.Settings.Database)["keys"])
+	d.KeysAtLogin = d.info.Database(n.Settings.Database).Keys
 	if version != "" {
-		d.Version = Printable(name + " " + version)
+		d.Version = keyname.Printable(name + " " + version)
 	}
 	return d, nil
 }

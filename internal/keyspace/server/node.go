@@ -9,34 +9,25 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"cacheguard.dev/cacheguard/internal/keyspace/pace"
+	"cacheguard.dev/cacheguard/internal/keyspace/facts"
+	"cacheguard.dev/cacheguard/internal/keyspace/server/pace"
 	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
 // Node is one server.
 type Node struct {
-	Identity
-	Engine
+	*facts.Shard
 	Settings redisconn.Settings
 	// Reader leaves idle times and LFU counters alone where it can, and is closed when the scan is cancelled.
 	Reader *redis.Client
 	// Writer is an ordinary client: a write from a no-touch one can crash some servers.
 	Writer *redis.Client
 
-	// Info is the server's INFO at the start or at the last Verify, or empty, with InfoErr saying why.
-	Info    Info
-	InfoErr error
-
-	// Prepare sets the rest.
+	// Prepare sets the rest, and the Shard's Config and TouchErr.
 	pacing
 	// Keys is the size of the database, or 0 if the server would not say.
-	Keys int64
-	// Config holds those of the settings that scans depend on which the server would tell.
-	Config               map[string]string
-	ConfigErr            error
+	Keys                 int64
 	ListsMayBeCompressed bool
-	// TouchErr is why reading lengths counts as using a key, if it does.
-	TouchErr error
 
 	identified, noTouch  atomic.Bool
 	runID, replicationID string
@@ -45,7 +36,7 @@ type Node struct {
 }
 
 func newNode(settings redisconn.Settings, address string, tunes []redisconn.Tune) *Node {
-	n := &Node{Identity: Identity{Address: address}, Settings: settings}
+	n := &Node{Shard: &facts.Shard{Identity: facts.Identity{Address: address}}, Settings: settings}
 	tune := func(options *redis.UniversalOptions) {
 		options.Protocol, options.MaxRetries = 2, -1
 		options.PipelinePoolSize = -1 // Connections of their own for pipelines would take 256 KiB each.
@@ -119,6 +110,3 @@ func (n *Node) readConfig(ctx context.Context) error {
 	}
 	return nil
 }
-
-// LazyExpiry reports whether the server is known to free expired keys in the background.
-func (n *Node) LazyExpiry() bool { return n.Config["lazyfree-lazy-expire"] == "yes" }

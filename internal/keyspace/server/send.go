@@ -8,7 +8,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"cacheguard.dev/cacheguard/internal/keyspace/pace"
+	"cacheguard.dev/cacheguard/internal/keyspace/facts"
+	"cacheguard.dev/cacheguard/internal/keyspace/server/pace"
 )
 
 // pacing is what a node needs to keep its scan within a share of the server's main thread.
@@ -124,5 +125,5 @@ func (n *Node) send(ctx context.Context, client redis.Cmdable, commands []redis.
 // cpuClock reads a reply to INFO cpu. It returns 0 if that has no clock.
 func cpuClock(reply *redis.Cmd) time.Duration {
 	text, _ := reply.Val().(string)
-	return ParseInfo(text).MainThreadCPU()
+	return facts.ParseInfo(text).MainThreadCPU()
 }

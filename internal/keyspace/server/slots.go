@@ -1,8 +1,12 @@
 package server
 
 import (
+	"context"
+	"fmt"
 	"iter"
 	"strings"
+
+	"github.com/redis/go-redis/v9"
 )
 
 const clusterSlots = 16384
@@ -53,8 +57,9 @@ func ownEntry(reply string) (id, slots string) {
 func (n *Node) slotRanges() iter.Seq2[int64, int64] {
 	return func(yield func(int64, int64) bool) {
 		for span := range strings.FieldsSeq(n.slots) {
-			first, last, _ := strings.Cut(span, "-")
-			if !yield(number(first), max(number(first), number(last))) {
+			var first, last int64
+			_, _ = fmt.Sscanf(span, "%d-%d", &first, &last) // A single slot has no last.
+			if !yield(first, max(first, last)) {
 				return
 			}
 		}
@@ -75,4 +80,22 @@ func slotOf(name string) int64 {
 		}
 	}
 	return int64(crc % clusterSlots)
+}
+
+// TypesOf asks for the type of each name, on the node that would hold it.
+func (g *Group) TypesOf(ctx context.Context, names []string) (map[string]*redis.StatusCmd, error) {
+	types, byNode := map[string]*redis.StatusCmd{}, map[*Node][]redis.Cmder{}
+	for _, name := range names {
+		if types[name] == nil {
+			node := g.Owner(name)
+			types[name] = redis.NewStatusCmd(ctx, "TYPE", name)
+			byNode[node] = append(byNode[node], types[name])
+		}
+	}
+	for node, commands := range byNode {
+		if _, err := node.Read(ctx, commands); err != nil {
+			return nil, err
+		}
+	}
+	return types, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/test/fixture"
 )
 
@@ -128,9 +129,9 @@ var _ = Describe("The scenarios", func() {
 				Expect(server.Client.PTTL(ctx, key).Val()).NotTo(BeEquivalentTo(-1), key)
 			}
 			Eventually(func() string { return server.Client.ClientList(ctx).Val() }).ShouldNot(ContainSubstring("cmd=monitor"))
-			report := scan(ctx, server, keyspace.Options{})
-			Expect(report.Unlinked).To(BeEquivalentTo(1))
-			Expect(keyspace.Judge(report).Reason).To(Equal(keyspace.ReasonCompliant))
+			found := scan(ctx, server, keyspace.Options{})
+			Expect(found.Unlinked).To(BeEquivalentTo(1))
+			Expect(report.Judge(found).Reason).To(Equal(v1alpha1.ReasonCompliant))
 			var state struct{ HashTTL, Parts float64 }
 			s.call(http.MethodGet, "/api/scenarios/big-key", "", &state)
 			Expect([]float64{state.HashTTL, state.Parts}).To(Equal([]float64{0, 200}))

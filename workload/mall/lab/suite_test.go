@@ -23,7 +23,9 @@ import (
 	"cacheguard.dev/cacheguard/api/manifest"
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/source"
 	"cacheguard.dev/cacheguard/internal/redisconn"
+	"cacheguard.dev/cacheguard/internal/scanpolicy"
 	"cacheguard.dev/cacheguard/test/fixture"
 	"cacheguard.dev/cacheguard/workload/mall"
 	"cacheguard.dev/cacheguard/workload/policy"
@@ -130,5 +132,5 @@ func scan(ctx context.Context, server *fixture.Redis, options keyspace.Options) 
 	GinkgoHelper()
 	spec := must(manifest.Load(samplePolicy())).Spec
 	spec.HotKeys, spec.Scan.MaxCPUPercent = nil, 100
-	return must(keyspace.Scan(ctx, at(server.Addr), spec, options)).Report
+	return must(keyspace.Scan(ctx, source.Walk(at(server.Addr)), scanpolicy.Of(spec), options)).Report
 }

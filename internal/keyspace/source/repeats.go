@@ -1,0 +1,48 @@
+package source
+
+import (
+	"sync"
+
+	"cacheguard.dev/cacheguard/internal/keyspace/facts"
+)
+
+// maxSeenBigKeys bounds the memory of seenBigKeys.
+const maxSeenBigKeys = 10_000
+
+// seenBigKeys remembers the first big keys of a walk. The walk drops the names that SCAN repeats within a page or two;
+// this drops a big key that comes again much later, which would count twice towards the typo guard.
+type seenBigKeys struct {
+	mu  sync.Mutex
+	ids map[facts.ID]bool
+}
+
+// dropRepeats returns a batch without such keys, and the big keys that are left in it.
+func (s *seenBigKeys) dropRepeats(keys []facts.Key) (_ []facts.Key, big []*facts.Key) {
+	for i := 0; i < len(keys); i++ {
+		if !keys[i].Big() {
+			continue
+		}
+		repeated := s.add(keys[i].ID())
+		if !repeated {
+			big = append(big, &keys[i])
+			continue
+		}
+		last := len(keys) - 1
+		keys[i], keys = keys[last], keys[:last]
+		i--
+	}
+	return keys, big
+}
+
+func (s *seenBigKeys) add(id facts.ID) (repeated bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ids == nil {
+		s.ids = map[facts.ID]bool{}
+	}
+	repeated = s.ids[id]
+	if len(s.ids) < maxSeenBigKeys {
+		s.ids[id] = true
+	}
+	return repeated
+}
