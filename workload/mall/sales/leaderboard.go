@@ -69,7 +69,8 @@ func (b *Board) Rank(ctx context.Context, productID int64) (Standing, error) {
 	}
 	member, pipe := strconv.FormatInt(productID, 10), b.client.TxPipeline()
 	rank, units := pipe.ZRevRank(ctx, key, member), pipe.ZScore(ctx, key, member)
-	if _, err = pipe.Exec(ctx); errors.Is(err, redis.Nil) {
+	_, err = pipe.Exec(ctx)
+	if errors.Is(err, redis.Nil) {
 		err = ErrUnranked
 	}
 	return Standing{Rank: rank.Val(), ProductID: productID, Units: int64(units.Val())}, err
