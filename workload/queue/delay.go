@@ -58,6 +58,3 @@ func (d *Delay) Cancel(ctx context.Context, id string) error {
 	}
 	return nil
 }
-
-// Len returns how many jobs are waiting or running.
-func (d *Delay) Len(ctx context.Context) (int64, error) { return d.client.ZCard(ctx, d.key).Result() }

@@ -51,6 +51,3 @@ func (s *Stream) Publish(ctx context.Context, jobs ...Job) error {
 	}
 	return err
 }
-
-// Len returns how many jobs are waiting or running.
-func (s *Stream) Len(ctx context.Context) (int64, error) { return s.client.XLen(ctx, s.key).Result() }
