@@ -3,8 +3,11 @@ run:
   build-tags: [e2e]
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, ginkgolinter, gocritic, misspell, nilerr, revive, rowserrcheck, unconvert, unparam]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, ginkgolinter, gocritic, misspell, nilerr, revive, rowserrcheck, unconvert, unparam]
   settings:
+    forbidigo:
+      analyze-types: true
+      forbid: [{pattern: '^(time\.(Now|Since|Until|After|AfterFunc|NewTimer|Sleep)|v1\.Now)$', msg: use the injected clock}]
     depguard: # Imports point one way: see docs/architecture.md.
       rules:
         api:
@@ -48,6 +51,9 @@ linters:
     presets: [std-error-handling]
     rules:
       - {path: '_test\.go$', linters: [revive], text: dot-imports}
+      - {path-except: '^(internal/keyspace|controllers)/', linters: [forbidigo]}
+      # The pace and the MONITOR sample measure real time.
+      - {path: '_test\.go$|^internal/keyspace/(server|source/traffic)/', linters: [forbidigo]}
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -59,7 +59,7 @@ var _ = Describe("A guard that may change keys", func() {
 			And(HaveField("Prefix", "few:"), HaveField("Changes", v1alpha1.Changes{WouldRepair: 12_000}))))
 		Expect(report.Findings).To(ContainElements(HaveField("Prefix", "many:"),
 			And(HaveField("Prefix", "few:"), HaveField("Message", ContainSubstring("lets volatile-lru evict it")))))
-		Eventually(g.events).WithArguments("ScanComplete").Should(ContainElement(ContainSubstring("would unlink 0 keys and repair 100,000 TTLs")))
+		Eventually(g.events).WithArguments("ScanComplete").Should(ContainElement(ContainSubstring("would repair 100,000 TTLs")))
 	})
 
 	It("is not compliant while Redis refuses writes", func() {

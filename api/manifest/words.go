@@ -36,7 +36,8 @@ func schemaAt(root *schema.Structural, path string) schema.Structural {
 			return *values.Structural // The rest of the path is a key, which may hold dots.
 		}
 		name, _, indexed := strings.Cut(step, "[")
-		if node = node.Properties[name]; indexed && node.Items != nil {
+		node = node.Properties[name]
+		if indexed && node.Items != nil {
 			node = *node.Items
 		}
 	}

@@ -2,16 +2,6 @@ package v1alpha1
 
 import "time"
 
-// Action is what a scan does about a finding.
-type Action string
-
-// The actions. Only Unlink and Repair change data.
-const (
-	ActionReport Action = "Report"
-	ActionUnlink Action = "Unlink"
-	ActionRepair Action = "Repair"
-)
-
 // Prefix holds the rules for the keys that start with one prefix.
 //
 // +kubebuilder:validation:XValidation:rule=`size(self.prefix) > 0 || !has(self.bigKey) || self.bigKey.action != 'Unlink'`,message="Unlink needs a non-empty prefix",fieldPath=".bigKey.action"

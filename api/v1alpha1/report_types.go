@@ -51,12 +51,6 @@ type Report struct {
 	Findings []Finding `json:"findings,omitempty"`
 }
 
-// AddChanges adds one prefix's changes to the report's totals.
-func (r *Report) AddChanges(c Changes) {
-	r.Unlinked, r.WouldUnlink = r.Unlinked+c.Unlinked, r.WouldUnlink+c.WouldUnlink
-	r.Repaired, r.WouldRepair = r.Repaired+c.Repaired, r.WouldRepair+c.WouldRepair
-}
-
 // CheckResult says whether a check passed.
 type CheckResult string
 
@@ -135,20 +129,6 @@ type Changes struct {
 	OverBudget int64 `json:"overBudget,omitempty"`
 }
 
-// Plus returns the sum of two counts.
-func (c Changes) Plus(other Changes) Changes { return c.add(other, 1) }
-
-// Minus returns their difference.
-func (c Changes) Minus(other Changes) Changes { return c.add(other, -1) }
-
-func (c Changes) add(other Changes, sign int64) Changes {
-	return Changes{
-		Unlinked: c.Unlinked + sign*other.Unlinked, WouldUnlink: c.WouldUnlink + sign*other.WouldUnlink,
-		Repaired: c.Repaired + sign*other.Repaired, WouldRepair: c.WouldRepair + sign*other.WouldRepair,
-		OverBudget: c.OverBudget + sign*other.OverBudget,
-	}
-}
-
 // FindingKind is the kind of a finding.
 type FindingKind string
 
@@ -180,9 +160,6 @@ const (
 	OutcomeSpared      Outcome = "Spared"
 	OutcomeFailed      Outcome = "Failed"
 )
-
-// Resolves reports whether a finding with this outcome has been cured.
-func (o Outcome) Resolves() bool { return o == OutcomeUnlinked || o == OutcomeRepaired }
 
 // Finding is one thing that a scan found wrong.
 type Finding struct {

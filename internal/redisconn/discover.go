@@ -195,7 +195,8 @@ func firstAnswer[T any](ctx context.Context, addrs []string, ask func(context.Co
 	for i, addr := range addrs {
 		asking.Go(func() {
 			var got T
-			if got, errs[i] = ask(ctx, addr); errs[i] == nil {
+			got, errs[i] = ask(ctx, addr)
+			if errs[i] == nil {
 				first.Do(func() { answer = got })
 				cancel()
 			}

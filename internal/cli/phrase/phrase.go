@@ -13,6 +13,7 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace/finding/expiry"
+	"cacheguard.dev/cacheguard/internal/keyspace/match"
 	"cacheguard.dev/cacheguard/internal/keyspace/report"
 	"cacheguard.dev/cacheguard/internal/words"
 )
@@ -120,10 +121,11 @@ func Changes(prefix v1alpha1.PrefixReport) string {
 			parts = append(parts, fmt.Sprintf(format, words.Plural(n, noun)))
 		}
 	}
-	add("unlinked %s", prefix.Unlinked, "key")
-	add("repaired %s", prefix.Repaired, "TTL")
-	add("would unlink %s", prefix.WouldUnlink, "key")
-	add("would repair %s", prefix.WouldRepair, "TTL")
+	for _, terms := range v1alpha1.ChangingActions {
+		made, would := terms.InPrefix(&prefix.Changes)
+		add(terms.Past+" %s", *made, terms.Unit)
+		add("would "+terms.Verb+" %s", *would, terms.Unit)
+	}
 	add("%s over the hourly budget", prefix.OverBudget, "change")
 	return strings.Join(parts, "; ")
 }
@@ -150,24 +152,24 @@ func OnSeveralNodes(findings []v1alpha1.Finding) bool {
 
 // PermittedChanges says what a spec allows a scan to change.
 func PermittedChanges(spec v1alpha1.CacheGuardSpec) string {
-	var unlinked, repaired, live, sentences []string
-	for _, prefix := range spec.Prefixes {
-		actions := len(unlinked) + len(repaired)
-		if prefix.BigKey != nil && prefix.BigKey.Action == v1alpha1.ActionUnlink {
-			unlinked = append(unlinked, strconv.Quote(prefix.Prefix))
+	var live, sentences []string
+	prefixesOf := map[v1alpha1.Action][]string{}
+	for _, r := range match.NewRules(spec.Prefixes).All {
+		quoted := strconv.Quote(r.Prefix)
+		if r.ChangesBigKeys() {
+			prefixesOf[r.Limits.Action] = append(prefixesOf[r.Limits.Action], quoted)
 		}
-		if prefix.TTL != nil && prefix.TTL.Action == v1alpha1.ActionRepair {
-			repaired = append(repaired, strconv.Quote(prefix.Prefix))
+		if r.ChangesTTLs() {
+			prefixesOf[r.TTL.Action] = append(prefixesOf[r.TTL.Action], quoted)
 		}
-		if prefix.AllowLiveState && len(unlinked)+len(repaired) > actions {
-			live = append(live, strconv.Quote(prefix.Prefix))
+		if r.ChangesKeys() && r.AllowLiveState {
+			live = append(live, quoted)
 		}
 	}
-	if len(unlinked) > 0 {
-		sentences = append(sentences, "It unlinks big keys under "+english.WordSeries(unlinked, "and")+".")
-	}
-	if len(repaired) > 0 {
-		sentences = append(sentences, "It repairs TTLs under "+english.WordSeries(repaired, "and")+".")
+	for _, terms := range v1alpha1.ChangingActions {
+		if prefixes := prefixesOf[terms.Action]; len(prefixes) > 0 {
+			sentences = append(sentences, fmt.Sprintf("It %ss %ss under %s.", terms.Verb, terms.Target, english.WordSeries(prefixes, "and")))
+		}
 	}
 	if len(live) > 0 {
 		sentences = append(sentences, "That includes job queues and locks under "+english.WordSeries(live, "and")+".")

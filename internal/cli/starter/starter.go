@@ -49,7 +49,8 @@ spec:
 		if profile.Prefix == "" || !utf8.ValidString(profile.Prefix) || written == maxPrefixes {
 			continue
 		}
-		if written++; written == 1 {
+		written++
+		if written == 1 {
 			out.WriteString("  prefixes:\n")
 		}
 		writePrefix(&out, profile)

@@ -17,7 +17,7 @@ var all = []*Action{unlink, expire}
 
 // Named returns the action that a rule names, or nil.
 func Named(name v1alpha1.Action) *Action {
-	if i := slices.IndexFunc(all, func(a *Action) bool { return a.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(all, func(a *Action) bool { return a.Action == name }); i >= 0 {
 		return all[i]
 	}
 	return nil
@@ -26,18 +26,16 @@ func Named(name v1alpha1.Action) *Action {
 // Action is one way to change a key. It holds only what sets it apart: the protections, the typo guard, budgets, the
 // gate, dry runs and the log are the executor's.
 type Action struct {
-	Name v1alpha1.Action
-	// Done is the outcome of a change, and Would that of one in a dry run. Count adds either to a report's counts.
-	Done, Would v1alpha1.Outcome
-	Count       func(counts *v1alpha1.Changes, dryRun bool)
-	Budget      *Budget
+	v1alpha1.ActionTerms
+	Budget *Budget
 	// BlockedReason is the reason of a verdict when the typo guard holds the action back.
 	BlockedReason string
 	// Removes is true if the key is gone afterwards.
 	Removes bool
 	// PipelineSize is how many changes are sent together, after one look at the gate.
 	PipelineSize int
-	Words        Words
+	Phase        progress.Phase
+	Log          LogLines
 
 	// Spare returns why this action must leave a key that others may change, or "".
 	Spare func(*facts.Key) string
@@ -47,12 +45,9 @@ type Action struct {
 	Declined map[Status]finding.Outcome
 }
 
-// Words is how messages and the log speak of an action.
-type Words struct {
-	// Noun is what it changes, such as "big key", and Past what is done to that, such as "unlinked".
-	Noun, Past string
-	Phase      progress.Phase
-	// The log's lines: before a change, after one, in place of one in a dry run, and after one that was not seen to be
+// LogLines is how the log speaks of an action.
+type LogLines struct {
+	// Before a change, after one, in place of one in a dry run, and after one that was not seen to be
 	// made. After and DryRun may be empty.
 	Before, After, DryRun, NotMade string
 }

@@ -24,16 +24,9 @@ const (
 
 // expire gives a key a new TTL, if its own is still as wrong as it was.
 var expire = &Action{
-	Name: v1alpha1.ActionRepair, Done: v1alpha1.OutcomeRepaired, Would: v1alpha1.OutcomeWouldRepair,
-	Count: func(counts *v1alpha1.Changes, dryRun bool) {
-		if dryRun {
-			counts.WouldRepair++
-		} else {
-			counts.Repaired++
-		}
-	},
-	Budget: repairBudget, BlockedReason: v1alpha1.ReasonRepairBlocked, PipelineSize: 100,
-	Words:   Words{Noun: "TTL", Past: "repaired", Phase: "Repairing TTLs", Before: "Repairing a TTL", NotMade: "A TTL was not seen to be repaired"},
+	ActionTerms: v1alpha1.ActionRepair.Terms(),
+	Budget:      repairBudget, BlockedReason: v1alpha1.ReasonRepairBlocked, PipelineSize: 100, Phase: "Repairing TTLs",
+	Log:     LogLines{Before: "Repairing a TTL", NotMade: "A TTL was not seen to be repaired"},
 	Spare:   spareFromExpiry,
 	Prepare: prepareExpiry,
 	// Its owner has rewritten the key, which is then no finding.

@@ -19,17 +19,9 @@ const unproven Status = "unproven"
 
 // unlink deletes a big key if it is still big.
 var unlink = &Action{
-	Name: v1alpha1.ActionUnlink, Done: v1alpha1.OutcomeUnlinked, Would: v1alpha1.OutcomeWouldUnlink,
-	Count: func(counts *v1alpha1.Changes, dryRun bool) {
-		if dryRun {
-			counts.WouldUnlink++
-		} else {
-			counts.Unlinked++
-		}
-	},
-	Budget: unlinkBudget, BlockedReason: v1alpha1.ReasonUnlinkBlocked, Removes: true, PipelineSize: 1,
-	Words: Words{
-		Noun: "big key", Past: "unlinked", Phase: "Unlinking",
+	ActionTerms: v1alpha1.ActionUnlink.Terms(),
+	Budget:      unlinkBudget, BlockedReason: v1alpha1.ReasonUnlinkBlocked, Removes: true, PipelineSize: 1, Phase: "Unlinking",
+	Log: LogLines{
 		Before: "Unlinking a big key", After: "Unlinked a big key", DryRun: "Would unlink a big key", NotMade: "A big key was not seen to be unlinked",
 	},
 	Spare: func(key *facts.Key) string {

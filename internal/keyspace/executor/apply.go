@@ -47,7 +47,7 @@ func (j *job) send(ctx context.Context, pipeline []planned) ([]action.Reply, err
 			return err
 		}
 		for i := range changes {
-			j.e.audit(ctx, slog.LevelInfo, j.action.Words.Before, &changes[i])
+			j.e.audit(ctx, slog.LevelInfo, j.action.Log.Before, &changes[i])
 		}
 		return nil
 	})

@@ -14,14 +14,14 @@ import (
 
 // announce tells the log and the caller what became of a change.
 func (j *job) announce(ctx context.Context, p *planned, status action.Status, outcome finding.Outcome) {
-	config, wording := &j.e.config, &j.action.Words
+	config, lines := &j.e.config, &j.action.Log
 	switch {
 	case status == action.NotSent:
 	case status != action.Done:
-		j.e.audit(ctx, slog.LevelWarn, wording.NotMade, &p.Change, "result", status, "outcome", outcome.Result, "why", outcome.Why)
+		j.e.audit(ctx, slog.LevelWarn, lines.NotMade, &p.Change, "result", status, "outcome", outcome.Result, "why", outcome.Why)
 	case config.Scan.DryRun:
 		if config.Logger.Enabled(ctx, slog.LevelInfo) {
-			j.e.audit(ctx, slog.LevelInfo, wording.DryRun, &p.Change)
+			j.e.audit(ctx, slog.LevelInfo, lines.DryRun, &p.Change)
 		}
 	default:
 		if key := p.Finding.Key; j.action.Removes && config.OnUnlink != nil {
@@ -30,7 +30,7 @@ func (j *job) announce(ctx context.Context, p *planned, status action.Status, ou
 				Prefix: keyname.Shorten(config.ShowPrefix(key.Rule.Prefix)), Bytes: key.Bytes, Message: p.Describe(key),
 			})
 		}
-		j.e.audit(ctx, slog.LevelInfo, wording.After, &p.Change)
+		j.e.audit(ctx, slog.LevelInfo, lines.After, &p.Change)
 	}
 }
 

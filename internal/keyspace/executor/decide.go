@@ -53,7 +53,8 @@ func (j *job) admit(found []finding.Finding) (changes []planned) {
 
 // hold returns why a key is not changed in this scan, or the zero Outcome. It records what stood in the way.
 func (j *job) hold(f *finding.Finding) finding.Outcome {
-	switch protected := j.protection(f.Key); {
+	protected := j.protection(f.Key)
+	switch {
 	case protected.Result != "":
 		return protected
 	case j.blocks(f.Limit, f.Obvious):
@@ -107,7 +108,7 @@ func (j *job) whyNotReached(r *match.Rule, limit *finding.Limit) finding.Outcome
 }
 
 func (j *job) notChanged(why string) finding.Outcome {
-	return finding.Reported("not " + j.action.Words.Past + why)
+	return finding.Reported("not " + j.action.Past + why)
 }
 
 // success returns the outcome of a change that was made, or in a dry run would have been.

@@ -85,9 +85,13 @@ func (e *Executor) Receive(found []finding.Finding) {
 	queued := map[*facts.Key]*candidate{}
 	for i := range found {
 		f := &found[i]
-		if j := e.jobOf(f.Proposal); j == nil {
+		j := e.jobOf(f.Proposal)
+		if j == nil {
 			e.reported.of(f.Kind).Add(f, finding.Reported(e.whyOnlyReported(f)))
-		} else if c := j.receive(f); c != nil {
+			continue
+		}
+		c := j.receive(f)
+		if c != nil {
 			queued[f.Key] = c
 		}
 	}
@@ -137,10 +141,11 @@ func (e *Executor) jobOf(proposal *finding.Proposal) *job {
 }
 
 func (e *Executor) listOf(f *finding.Finding) *finding.List {
-	if j := e.jobOf(f.Proposal); j != nil {
-		return j.lists.of(f.Kind)
+	j := e.jobOf(f.Proposal)
+	if j == nil {
+		return e.reported.of(f.Kind)
 	}
-	return e.reported.of(f.Kind)
+	return j.lists.of(f.Kind)
 }
 
 // Run makes the changes that are allowed. Removals come first, so that no other change is spent on a key that goes.

@@ -87,7 +87,7 @@ func (j *job) demands() []int64 {
 		guard.decide(j.action.Removes)
 		demands[limit.Rule.Index] += guard.allowed
 		if guard.allowed < guard.unprotected {
-			j.note(Obstacle{j.action.BlockedReason, guard.explain(j.e.config.Policy, j.action.Words.Noun)})
+			j.note(Obstacle{j.action.BlockedReason, guard.explain(j.e.config.Policy, j.action.Target)})
 		}
 	}
 	for _, group := range j.proposal.Groups {
@@ -99,7 +99,7 @@ func (j *job) demands() []int64 {
 func (j *job) runQueue(ctx context.Context, demands []int64) error {
 	j.quota = newQuota(demands, j.e.budgets.left(j.action.Budget))
 	if total := j.quota.total(); total > 0 {
-		j.e.config.Progress.Begin(j.action.Words.Phase, total)
+		j.e.config.Progress.Begin(j.action.Phase, total)
 	}
 	err := j.e.budgets.spend(ctx, j.reservation(), func() error {
 		var failure error
@@ -169,7 +169,7 @@ func (j *job) dropProtected(ctx context.Context, demands []int64) error {
 }
 
 func (j *job) reread(ctx context.Context, visit Visit) error {
-	j.e.config.Progress.Begin(j.action.Words.Phase, j.e.config.Scope.Keys())
+	j.e.config.Progress.Begin(j.action.Phase, j.e.config.Scope.Keys())
 	return j.e.config.Reread(ctx, j.proposal.SecondPass, visit)
 }
 
@@ -208,6 +208,6 @@ func (j *job) close() {
 	}
 	if j.overBudget > 0 {
 		j.note(Obstacle{v1alpha1.ReasonBudgetExhausted, fmt.Sprintf("The hourly budget leaves %s for later: wait, or raise %s.",
-			words.Plural(j.overBudget, j.action.Words.Noun), j.action.Budget.Field)})
+			words.Plural(j.overBudget, j.action.Target), j.action.Budget.Field)})
 	}
 }

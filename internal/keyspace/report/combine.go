@@ -52,11 +52,11 @@ func Combine(earlier, partial *Result) *Result {
 	for class, changes := range earlier.parts.changes {
 		// A dry run finds the same keys again.
 		if earlier.DryRun && slices.Contains(partial.Types, class.Type) {
-			view.addChanges(class, v1alpha1.Changes{}.Minus(changes))
+			view.addChanges(class, changes, -1)
 		}
 	}
 	for class, changes := range partial.parts.changes {
-		view.addChanges(class, changes)
+		view.addChanges(class, changes, 1)
 	}
 	for _, latest := range []v1alpha1.Check{checkOf(view.parts.bigKeys, remaining), changesCheck(view.parts.obstacles, view.parts.warning)} {
 		if i := slices.IndexFunc(view.Checks, func(c v1alpha1.Check) bool { return c.Name == latest.Name }); i >= 0 {
@@ -67,11 +67,11 @@ func Combine(earlier, partial *Result) *Result {
 	return &view
 }
 
-func (r *Result) addChanges(class facts.Class, changes v1alpha1.Changes) {
-	r.AddChanges(changes)
+func (r *Result) addChanges(class facts.Class, changes v1alpha1.Changes, sign int64) {
+	r.AddChanges(changes, sign)
 	for i := range r.Prefixes {
 		if row := &r.Prefixes[i]; !row.Discovered && keyname.Shorten(row.Prefix) == r.parts.rows[class.Rule] {
-			row.Changes = row.Plus(changes)
+			row.Add(changes, sign)
 			return
 		}
 	}

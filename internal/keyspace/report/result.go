@@ -64,7 +64,7 @@ func Build(in Input) *Result {
 		r.BytesFreed += key.Bytes
 	}
 	for _, changes := range in.Record.Changes {
-		r.AddChanges(changes)
+		r.AddChanges(changes, 1)
 	}
 	r.addPrefixes(in)
 	r.Checks = checks(in, r.addFindings(in))

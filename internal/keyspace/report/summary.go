@@ -17,9 +17,11 @@ import (
 const namedKeys, namesLength = 5, 330
 
 // Totals says what a scan covered and what it changed.
-func Totals(report v1alpha1.Report) string { return words.Join(scanned(report), changed(report, "")) }
+func Totals(report v1alpha1.Report) string {
+	return words.Join(scanned(report), changed(report, false))
+}
 
-// Summary is Totals for a reader who has no table of findings at hand: it also names some keys that were unlinked, and
+// Summary is Totals for a reader who has no table of findings at hand: it also names some big keys that were changed, and
 // some that were left.
 func Summary(result *Result) string {
 	opening := scanned(result.Report)
@@ -29,16 +31,11 @@ func Summary(result *Result) string {
 	case len(result.Types) > 0:
 		opening = fmt.Sprintf("Scanned early, because %s keys grew.", english.WordSeries(result.Types, "and"))
 	}
-	var removed, left []string
-	for _, f := range result.Findings {
-		if f.Kind == v1alpha1.KindBigKey && f.Outcome == v1alpha1.OutcomeUnlinked {
-			removed = append(removed, keyname.Shorten(f.Key))
-		}
-	}
+	var left []string
 	for _, f := range Unresolved(result.Report) {
 		left = append(left, fmt.Sprintf("%s (%s, %s)", keyname.Shorten(cmp.Or(f.Key, f.Prefix, f.Node)), f.Kind, f.Outcome))
 	}
-	summary := words.Join(opening, changed(result.Report, nameSome(removed, result.Unlinked)))
+	summary := words.Join(opening, changed(result.Report, true))
 	if len(left) > 0 {
 		summary += " Left " + words.Plural(result.Remaining, "finding") + nameSome(left, result.Remaining) + "."
 	}
@@ -68,13 +65,21 @@ func scanned(report v1alpha1.Report) string {
 	return text + "."
 }
 
-func changed(report v1alpha1.Report, unlinkedNames string) string {
+func changed(report v1alpha1.Report, withNames bool) string {
 	var sentences []string
-	if report.Unlinked > 0 {
-		sentences = append(sentences, fmt.Sprintf("Unlinked %s (%s)%s.", words.Plural(report.Unlinked, "key"), words.Bytes(report.BytesFreed), unlinkedNames))
-	}
-	if report.Repaired > 0 {
-		sentences = append(sentences, "Repaired "+words.Plural(report.Repaired, "TTL")+".")
+	for _, terms := range v1alpha1.ChangingActions {
+		made, _ := terms.InReport(&report)
+		if *made == 0 {
+			continue
+		}
+		text := fmt.Sprintf("%s %s", terms.Done, words.Plural(*made, terms.Unit))
+		if terms.Action == v1alpha1.ActionUnlink {
+			text += " (" + words.Bytes(report.BytesFreed) + ")"
+		}
+		if withNames {
+			text += nameSome(bigKeysWith(terms.Done, report.Findings), *made)
+		}
+		sentences = append(sentences, text+".")
 	}
 	if report.DryRun {
 		sentences = append(sentences, "Dry run: nothing was changed.")
@@ -85,12 +90,27 @@ func changed(report v1alpha1.Report, unlinkedNames string) string {
 	return words.Join(sentences...)
 }
 
-// WouldChange returns what a dry run would have done, such as "would unlink 1 key and repair 0 TTLs", or "".
+func bigKeysWith(outcome v1alpha1.Outcome, findings []v1alpha1.Finding) (names []string) {
+	for _, f := range findings {
+		if f.Kind == v1alpha1.KindBigKey && f.Outcome == outcome {
+			names = append(names, keyname.Shorten(f.Key))
+		}
+	}
+	return names
+}
+
+// WouldChange returns what a dry run would have done, such as "would unlink 1 key and repair 2 TTLs", or "".
 func WouldChange(report v1alpha1.Report) string {
-	if report.WouldUnlink+report.WouldRepair == 0 {
+	var changes []string
+	for _, terms := range v1alpha1.ChangingActions {
+		if _, would := terms.InReport(&report); *would > 0 {
+			changes = append(changes, terms.Verb+" "+words.Plural(*would, terms.Unit))
+		}
+	}
+	if len(changes) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("would unlink %s and repair %s", words.Plural(report.WouldUnlink, "key"), words.Plural(report.WouldRepair, "TTL"))
+	return "would " + english.WordSeries(changes, "and")
 }
 
 // nameSome returns a colon and the first few names of so many, or "" if there are none.

@@ -58,7 +58,8 @@ func (h *History) checkOrders() (broken []string) {
 	}
 	for _, row := range h.Ledger.Orders {
 		if g := (goods{row.Product, row.Qty}); keyOf[row.ID] == "" {
-			if inDoubt[g]--; inDoubt[g] < 0 {
+			inDoubt[g]--
+			if inDoubt[g] < 0 {
 				report("order %d is one more than buyers asked for", row.ID)
 			}
 		}

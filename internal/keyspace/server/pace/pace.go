@@ -45,18 +45,18 @@ func (p *Pacer) Do(ctx context.Context, roundTrip func() Timing) (time.Duration,
 		return roundTrip().estimate(), nil
 	}
 	scans := p.set.startWaiting(p)
-	start, booked := p.book(scans)
+	start, reserved := p.reserve(scans)
 	err := Sleep(ctx, time.Until(start))
 	scans = p.set.stopWaiting(p)
 	if err != nil {
 		return 0, err
 	}
-	return p.settle(roundTrip(), booked, scans), nil
+	return p.correct(roundTrip(), reserved, scans), nil
 }
 
-// book returns when a round trip may start. It books the rest for a typical one at once, which keeps
+// reserve returns when a round trip may start. It reserves the rest for a typical one at once, which keeps
 // concurrent callers from all starting together.
-func (p *Pacer) book(scans int) (start time.Time, booked time.Duration) {
+func (p *Pacer) reserve(scans int) (start time.Time, reserved time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
@@ -66,19 +66,19 @@ func (p *Pacer) book(scans int) (start time.Time, booked time.Duration) {
 	p.due = later(p.due, now.Add(-maxBacklog))
 	p.earliest = later(p.earliest, now.Add(-timerSlack))
 	start = later(p.due, p.earliest)
-	booked = p.restAfter(p.typical, scans)
-	p.due, p.earliest = p.due.Add(booked), start.Add(booked/catchUpSpeed)
-	return start, booked
+	reserved = p.restAfter(p.typical, scans)
+	p.due, p.earliest = p.due.Add(reserved), start.Add(reserved/catchUpSpeed)
+	return start, reserved
 }
 
-// settle replaces the rest that was booked with the one that the round trip called for, and returns its cost.
-func (p *Pacer) settle(timing Timing, booked time.Duration, scans int) time.Duration {
+// correct replaces the rest that was reserved with the one that the round trip called for, and returns its cost.
+func (p *Pacer) correct(timing Timing, reserved time.Duration, scans int) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	cost := p.meter.cost(timing)
 	// One costly request says little about the next.
 	p.typical += (min(cost, 2*p.typical+time.Millisecond) - p.typical) / 8
-	more := p.restAfter(cost, scans) - booked
+	more := p.restAfter(cost, scans) - reserved
 	p.due, p.earliest = p.due.Add(more), p.earliest.Add(more/catchUpSpeed)
 	return cost
 }

@@ -42,7 +42,8 @@ func (w *Walker) list(ctx context.Context, pages chan<- page) error {
 			return err
 		}
 		listed := len(names)
-		if names = seen.fresh(names); len(names) > 0 {
+		names = seen.fresh(names)
+		if len(names) > 0 {
 			select {
 			case pages <- page{names, count}:
 			case <-ctx.Done():

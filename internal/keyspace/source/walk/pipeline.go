@@ -96,7 +96,8 @@ func (w *Walker) runProbes(ctx context.Context, keys []facts.Key, probes ...prob
 			if key.Gone {
 				continue
 			}
-			if args = probe.ask(args[:0], key); len(args) > 0 && blocked {
+			args = probe.ask(args[:0], key)
+			if len(args) > 0 && blocked {
 				probe.refuse(key, refusal.(error))
 			} else if len(args) > 0 {
 				p.add(key, probe, args)

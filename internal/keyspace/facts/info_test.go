@@ -1,4 +1,4 @@
-package server_test
+package facts_test
 
 import (
 	"testing"
@@ -8,12 +8,11 @@ import (
 	. "github.com/onsi/gomega"
 
 	"cacheguard.dev/cacheguard/internal/keyspace/facts"
-	"cacheguard.dev/cacheguard/internal/keyspace/server"
 )
 
-func TestServer(t *testing.T) {
+func TestFacts(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Server")
+	RunSpecs(t, "Facts")
 }
 
 const info = "# CPU\r\nused_cpu_sys_main_thread:0.25\r\nused_cpu_user_main_thread:1.000001\r\n\r\n" +
@@ -31,15 +30,6 @@ var _ = Describe("INFO", func() {
 		Expect(facts.ParseInfo(info).Keysizes(2)).To(And(HaveKeyWithValue("hash", hashes), HaveKeyWithValue("set", facts.Histogram{})))
 	})
 })
-
-var _ = DescribeTable("A command's keys", func(args, keys []string) {
-	commands := server.Commands{"mset": {FirstKeyPos: 1, LastKeyPos: -1, StepCount: 2}, "get": {FirstKeyPos: 1, LastKeyPos: 1, StepCount: 1}, "auth": {}}
-	Expect(commands.Keys(args)).To(Equal(keys))
-},
-	Entry("skip values", []string{"MSET", "a", "1", "b", "2"}, []string{"a", "b"}),
-	Entry("are none for a command without keys", []string{"AUTH", "secret"}, nil),
-	Entry("are none for an unknown command", []string{"X", "secret"}, nil),
-	Entry("are none for a line that was cut", []string{"GET"}, nil))
 
 func FuzzParseInfo(f *testing.F) {
 	f.Add(info)
