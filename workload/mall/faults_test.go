@@ -119,7 +119,7 @@ var _ = Describe("Under faults, the mall", func() {
 		Expect(owner.get("/api/session")).To(And(isProblem(503, "out of use"), HaveField("Header", HaveKey("Retry-After"))))
 		shop.setStock(id, 3)
 		proxy.Heal()
-		shop.inTouch()
+		shop.awaitRedis()
 		Eventually(owner.get).WithArguments("/api/session").Should(hasStatus(200))
 		Eventually(s.value).WithArguments("stock:%d", id).Should(Equal("3"))
 		Expect(shop.buy(id, 3).StockLeft).To(BeZero())

@@ -65,14 +65,14 @@ type Options struct {
 type Mall struct {
 	http.Handler
 
-	parts   web.Options
-	breaker breaker.Breaker
-	unpaid  *queue.Delay
-	events  *queue.Stream
-	stop    context.CancelFunc
-	upkeep  sync.WaitGroup
-	// lastPush is how long Close waits for Redis.
-	lastPush time.Duration
+	parts      web.Options
+	breaker    breaker.Breaker
+	unpaid     *queue.Delay
+	events     *queue.Stream
+	stop       context.CancelFunc
+	background sync.WaitGroup
+	// closeTimeout is how long Close waits for Redis.
+	closeTimeout time.Duration
 }
 
 // Start opens the database and starts the background work. Redis may be down. ctx bounds only the start.
@@ -83,7 +83,7 @@ func Start(ctx context.Context, options Options) (*Mall, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Mall{lastPush: 2 * options.RedisTimeout}
+	m := &Mall{closeTimeout: 2 * options.RedisTimeout}
 	options.Redis.AddHook(&m.breaker)
 	if err := m.assemble(db, options); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -92,7 +92,7 @@ func Start(ctx context.Context, options Options) (*Mall, error) {
 		m.parts.Lab = lab.New(lab.Options{Redis: options.Redis, Store: db, Catalog: m.parts.Catalog, Policy: options.Policy.Current, Logger: options.Logger})
 	}
 	m.Handler = web.New(m.parts)
-	m.startUpkeep(ctx, options)
+	m.startBackground(ctx, options)
 	return m, nil
 }
 
@@ -119,10 +119,12 @@ func openStore(ctx context.Context, options Options) (*store.Store, error) {
 
 func (m *Mall) assemble(db *store.Store, o Options) (err error) {
 	queueing := queue.Options{Workers: 4, Lease: lease, Registerer: o.Registerer, Logger: o.Logger}
-	if m.unpaid, err = queue.NewDelay(o.Redis, "unpaid", queueing); err != nil {
+	m.unpaid, err = queue.NewDelay(o.Redis, "unpaid", queueing)
+	if err != nil {
 		return err
 	}
-	if m.events, err = queue.NewStream(o.Redis, "sales", queueing); err != nil {
+	m.events, err = queue.NewStream(o.Redis, "sales", queueing)
+	if err != nil {
 		return err
 	}
 	limiter, err := limit.New(o.Redis, limit.Options{Registerer: o.Registerer, Logger: o.Logger})
@@ -130,9 +132,7 @@ func (m *Mall) assemble(db *store.Store, o Options) (err error) {
 		return err
 	}
 	products, err := catalog.New(o.Redis, catalog.Config{
-		Source: db, Prefix: catalog.Prefix, FilterKey: catalog.FilterKey, RedisTimeout: o.RedisTimeout,
-		// The filter's first build starts at once, and should not be one of the wrong size.
-		Bloom: o.Policy.Current().Bloom(catalog.Prefix), Registerer: o.Registerer, Logger: o.Logger,
+		Store: db, Bloom: o.Policy.Current().Bloom(catalog.Prefix), RedisTimeout: o.RedisTimeout, Registerer: o.Registerer, Logger: o.Logger,
 	})
 	if err != nil {
 		return err
@@ -149,12 +149,12 @@ func (m *Mall) assemble(db *store.Store, o Options) (err error) {
 	editor := catalog.NewEditor(catalog.EditorOptions{
 		Store: db, Redis: o.Redis, Catalog: products, Gate: gate, Breaker: &m.breaker, Timeout: 2 * o.RedisTimeout,
 	})
-	board := sales.New(o.Redis, db, locker, m.events)
+	salesStats := sales.New(o.Redis, db, locker, m.events)
 	m.parts = web.Options{
-		Store: db, Catalog: products, Editor: editor, Sales: board, Limiter: limiter,
+		Store: db, Catalog: products, Editor: editor, Sales: salesStats, Limiter: limiter,
 		Desk: orders.NewDesk(orders.Options{
 			Store: db, Redis: o.Redis, Gate: gate, Locker: locker, RedisTimeout: o.RedisTimeout,
-			PayWithin: o.PayWithin, Sold: board.Publish, Restocked: editor.Restocked,
+			PayWithin: o.PayWithin, Sold: salesStats.Publish, Restocked: editor.Deliver,
 		}),
 		Sessions: session.New(o.Redis, time.Now), Traffic: traffic.New(o.Redis, db, locker),
 		AdminToken: o.AdminToken, Demo: o.Demo, Registerer: o.Registerer, Logger: o.Logger,
@@ -167,9 +167,9 @@ func (m *Mall) assemble(db *store.Store, o Options) (err error) {
 func (m *Mall) Close() error {
 	m.parts.Desk.Wait()
 	m.stop()
-	m.upkeep.Wait()
-	// Views need no Redis that has caught up, and stopping a relay in mid-call opens the breaker.
-	ctx, cancel := context.WithTimeout(breaker.Bypass(context.Background()), m.lastPush)
+	m.background.Wait()
+	// The breaker may be open, if only because a relay was stopped in mid-call. Views can go to a stale Redis.
+	ctx, cancel := context.WithTimeout(breaker.Bypass(context.Background()), m.closeTimeout)
 	defer cancel()
 	if err := m.parts.Traffic.Push(ctx); err != nil {
 		m.parts.Logger.Warn("The last views are lost", "error", err)

@@ -105,7 +105,7 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 			s.importProducts(products, 100)
 			for _, p := range malls {
 				Eventually(p.get).WithArguments("/api/products/%d", products).Should(hasStatus(200))
-				p.inTouch()
+				p.awaitRedis()
 			}
 		})
 		metric := func(name, label string) int {
@@ -164,7 +164,7 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 			Expect(s.sql().QueryRow("SELECT SUM(qty) FROM orders WHERE product_id = 2").Scan(&units)).To(Succeed())
 			Expect(units).To(Equal(100))
 			Expect(malls[0].stock(2)).To(BeZero())
-			Expect(malls[0].inTouch().order(2, 1)).To(hasStatus(409))
+			Expect(malls[0].awaitRedis().order(2, 1)).To(hasStatus(409))
 			Eventually(s.value).WithArguments("stock:2").Should(Equal("0"))
 		})
 
@@ -212,7 +212,7 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 		p.buy(id, 1)
 		proxy.Heal()
 		Eventually(func() int { return strings.Count(p.Output(), "The mall is open") }).Should(Equal(2))
-		p.inTouch()
+		p.awaitRedis()
 		Expect(cluster.Client.Get(ctx, fmt.Sprint("stock:", id)).Result()).To(Equal("1"))
 	})
 
@@ -222,7 +222,7 @@ var _ = Describe("The mall program", Ordered, ContinueOnFailure, func() {
 		Expect(s.redis.Client.ConfigSet(ctx, "cluster-announce-port", fmt.Sprint(announced)).Err()).To(Succeed())
 		Eventually(func() string { return s.redis.Client.ClusterNodes(ctx).Val() }).Should(ContainSubstring(fmt.Sprint(":", announced, "@")))
 		p := s.launch(program, "--map-address", fixture.Loopback(announced)+"="+s.redis.Addr).ready()
-		p.inTouch()
+		p.awaitRedis()
 		id := p.create(2)
 		p.buy(id, 1)
 		Eventually(s.value).WithArguments("stock:%d", id).Should(Equal("1"))

@@ -75,7 +75,7 @@ var _ = onEachDatabase("The catalogue", func(database func() string) {
 		must(db.Exec("DELETE FROM products WHERE id = $1", gone))
 		must(db.Exec("INSERT INTO products (id, name, price_cents, stock) VALUES (7, 'imported', 100, 1)"))
 		Expect(shop.get("/api/products/7")).To(hasStatus(200))
-		shop.inTouch()
+		shop.awaitRedis()
 		Expect(s.redis.Client.Del(ctx, "product:7").Err()).To(Succeed())
 		Expect(s.start().buy(7, 1).StockLeft).To(BeZero())
 	})
@@ -240,7 +240,7 @@ var _ = Describe("Product reads", func() {
 			for id := range 10 {
 				Expect(shop.get("/api/products/%d", 10*i+id+1)).To(hasStatus(200))
 			}
-			shop.inTouch()
+			shop.awaitRedis()
 		}
 	})
 })

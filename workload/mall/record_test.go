@@ -37,7 +37,7 @@ var _ = func() bool {
 // trade creates three products and a shopper, who leaves orders in every state.
 func (s *site) trade(program string) (recorded recording) {
 	shop := s.launch(program).ready()
-	shop.inTouch()
+	shop.awaitRedis()
 	Expect([]int64{shop.create(10), shop.create(20), shop.create(0)}).To(Equal([]int64{lamp, torch, soldOut}))
 	shop.setPrice(torch, 250)
 	shopper := shop.withSession()
@@ -64,7 +64,7 @@ func (s *site) trade(program string) (recorded recording) {
 func (s *site) leaveWork(program string, recorded *recording) {
 	Expect(s.redis.Client.Do(ctx, "ACL", "SETUSER", "default", "-xreadgroup", "-zrangebyscore", "-lrange").Err()).To(Succeed())
 	shop := s.launch(program, "--pay-within", "1s").ready()
-	shop.inTouch()
+	shop.awaitRedis()
 	recorded.Queued = shop.buy(lamp, 1).ID
 	recorded.Overdue = shop.with("Cookie", recorded.Cookie).buy(torch, 7).ID
 	shop.price(torch)

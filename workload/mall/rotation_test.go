@@ -20,7 +20,7 @@ func logins(program func() string) {
 	// cached waits until a product is read into Redis, which takes a login on each of the mall's kinds of connection.
 	cached := func(p *process, exists func(key string) int64, id int64) {
 		GinkgoHelper()
-		p.inTouch()
+		p.awaitRedis()
 		Eventually(func() int64 {
 			Expect(p.get("/api/products/%d", id)).To(hasStatus(200))
 			return exists(fmt.Sprint("product:", id))

@@ -16,7 +16,7 @@ var _ = Describe("The shop", func() {
 	// sellThrough has two replicas sell, and see each other's edits, in a Redis that they discover.
 	sellThrough := func(settings redisconn.Settings) {
 		s, target := newSite(sqliteFile()), must(redisconn.Discover(ctx, settings))
-		one, other := s.startOn(target).inTouch(), s.startOn(target).inTouch()
+		one, other := s.startOn(target).awaitRedis(), s.startOn(target).awaitRedis()
 		for range 8 { // Their keys fall on every master.
 			id := one.create(3)
 			Eventually(func() int { return other.get("/api/products/%d", id).Status }).Should(Equal(200))

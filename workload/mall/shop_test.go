@@ -32,7 +32,7 @@ var _ = DescribeTable("Every part of the shop works, also after its scripts are 
 		target = at(d.Sentinel.Sentinel.Addr)
 		target.MasterName = fixture.MasterName
 	}
-	shop := s.startOn(target).inTouch()
+	shop := s.startOn(target).awaitRedis()
 	tour := func(sold int) {
 		id, buyer := shop.create(10), shop.withSession()
 		shop.setPrice(id, 250)
@@ -54,7 +54,7 @@ var _ = DescribeTable("Every part of the shop works, also after its scripts are 
 		d.Servers = []*fixture.Redis{d.Sentinel.Master}
 		// The second relay from now starts on the new master, and has replayed to it when the third starts.
 		Eventually(shop.queries).WithArguments("outbox").Should(BeNumerically(">=", shop.queries("outbox")+3))
-		shop.inTouch()
+		shop.awaitRedis()
 		tour(2)
 	}
 }, Entry(nil, "redis-6"), Entry(nil, "valkey"), Entry(nil, "sentinel"), Entry(nil, "cluster"))
@@ -186,7 +186,7 @@ var _ = onEachDatabase("Views", func(database func() string) {
 		proxy.Cut()
 		view()
 		proxy.Heal()
-		a.inTouch()
+		a.awaitRedis()
 		proxy.Cut()
 		view()
 		Eventually(a.breakerOpen).Should(BeTrue())

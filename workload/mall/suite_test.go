@@ -102,12 +102,12 @@ type replica struct {
 	stop    func()
 }
 
-func (s *site) start() *replica { return s.startOn(at(s.redis.Addr)).inTouch() }
+func (s *site) start() *replica { return s.startOn(at(s.redis.Addr)).awaitRedis() }
 
 // startBehindProxy starts a replica whose way to Redis can be broken.
 func (s *site) startBehindProxy() (*replica, *fixture.Proxy) {
 	proxy := fixture.StartProxy(GinkgoTB(), s.redis.Addr)
-	return s.startOn(at(proxy.Addr)).inTouch(), proxy
+	return s.startOn(at(proxy.Addr)).awaitRedis(), proxy
 }
 
 func at(addrs ...string) redisconn.Target {
@@ -161,8 +161,8 @@ func (s *site) awaitCached(r *replica, id int64) {
 
 func (r *replica) breakerOpen() bool { return r.metric("mall_breaker_open") == 1 }
 
-// inTouch waits until the replica uses Redis, and its Bloom filter answers reads.
-func (r *replica) inTouch() *replica {
+// awaitRedis waits until the replica uses Redis, and its Bloom filter answers reads.
+func (r *replica) awaitRedis() *replica {
 	GinkgoHelper()
 	absent := int64(-1)
 	Eventually(func() bool {

@@ -1,14 +1,13 @@
 package mall_test
 
 import (
-	"context"
-	"errors"
 	"log/slog"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"cacheguard.dev/cacheguard/test/fixture"
+	"cacheguard.dev/cacheguard/workload/cache"
 	"cacheguard.dev/cacheguard/workload/mall/catalog"
 	"cacheguard.dev/cacheguard/workload/mall/sales"
 	"cacheguard.dev/cacheguard/workload/mall/session"
@@ -23,13 +22,6 @@ func (v *visitor) latestOrders() (ids []int64) {
 		ids = append(ids, sale.OrderID)
 	}
 	return ids
-}
-
-// withoutRows is a source from which no product can be loaded.
-type withoutRows struct{ *store.Store }
-
-func (withoutRows) Products(context.Context, []int64) ([]store.Product, error) {
-	return nil, errors.New("the product was not in Redis")
 }
 
 var _ = onEachDatabase("What the released mall stored", func(database func() string) {
@@ -82,9 +74,9 @@ var _ = onEachDatabase("What the released mall stored", func(database func() str
 	})
 
 	It("is read from Redis as it is: a cached product, and the ids in the filter", func() {
+		must(s.sql().Exec("UPDATE products SET name = 'from the database'")) // No mall runs that would tell Redis.
 		products := must(catalog.New(s.redis.Client, catalog.Config{
-			Source: withoutRows{s.store()}, Prefix: catalog.Prefix, FilterKey: catalog.FilterKey,
-			RedisTimeout: fixture.Patience, Logger: slog.New(slog.NewTextHandler(GinkgoWriter, nil)),
+			Store: s.store(), RedisTimeout: fixture.Patience, Logger: slog.New(slog.NewTextHandler(GinkgoWriter, nil)),
 		}))
 		DeferCleanup(products.Close)
 		lookUp := func(id int64) (catalog.Document, error) {
@@ -92,7 +84,8 @@ var _ = onEachDatabase("What the released mall stored", func(database func() str
 			return document, err
 		}
 		Eventually(lookUp).WithArguments(torch).Should(MatchJSON(`{"id": 1002, "name": "lamp", "priceCents": 250}`))
-		Eventually(func() error { _, err := lookUp(7); return err }).Should(MatchError(store.ErrNotFound))
-		Expect(lookUp(soldOut)).Error().To(MatchError("the product was not in Redis"), "the filter lets it pass")
+		absent := int64(0)
+		Eventually(func() cache.Tier { absent--; _, tier, _ := products.Lookup(ctx, absent); return tier }).Should(Equal(cache.TierFilter))
+		Expect(lookUp(soldOut)).To(ContainSubstring("from the database"), "the filter lets it pass")
 	})
 }, andPgBouncer)

@@ -1,8 +1,8 @@
 // Package breaker takes Redis out of use for the whole mall while it cannot be kept up to date. Commands
 // then fail at once, and each part of the mall does without.
 //
-// It counts no failures, unlike the usual kind: a Redis that answers again may still hold old prices, so
-// only the outbox can tell when it is fit for use.
+// Unlike most circuit breakers, it counts no failures and never closes by itself. A Redis that answers again
+// may still hold old prices, so the catalogue closes it, once the outbox is delivered.
 package breaker
 
 import (

@@ -1,5 +1,5 @@
 // Package catalog reads products through the cache and the Bloom filter, and changes them through an
-// outbox that keeps Redis up to date whatever fails.
+// transactional outbox, so that Redis hears of every change even if a replica dies.
 package catalog
 
 import (
@@ -20,7 +20,7 @@ import (
 	"cacheguard.dev/cacheguard/workload/mall/store"
 )
 
-// The keys of the mall's own catalogue.
+// The catalogue's keys in Redis.
 const (
 	Prefix    = "product:"
 	FilterKey = "bf:product_id"
@@ -31,19 +31,11 @@ const idsPerScan = 20_000
 // Document is a store.Product as JSON. It is cached in that form, so that a read encodes nothing.
 type Document = json.RawMessage
 
-// Source holds a catalogue's rows. See store.Store.
-type Source interface {
-	Products(ctx context.Context, ids []int64) ([]store.Product, error)
-	ProductIDs(ctx context.Context, after int64, limit int) ([]int64, error)
-	ProductsCreated(ctx context.Context) (int64, error)
-}
-
-// Config says where a catalogue's rows and keys are.
+// Config holds what a Catalog works with.
 type Config struct {
-	Source            Source
-	Prefix, FilterKey string
-	Cache             cache.Options
-	Bloom             bloom.Options
+	Store *store.Store
+	// Bloom sizes the filter's first build, which starts at once. The cache has its defaults until SetOptions.
+	Bloom bloom.Options
 	// RedisTimeout is that of the cache and the filter.
 	RedisTimeout time.Duration
 	Registerer   prometheus.Registerer
@@ -52,7 +44,7 @@ type Config struct {
 
 // Catalog reads products. It is safe for concurrent use.
 type Catalog struct {
-	config  Config
+	store   *store.Store
 	cache   *cache.Cache[int64, Document]
 	filter  *bloom.Filter[int64]
 	queries atomic.Int64
@@ -60,17 +52,17 @@ type Catalog struct {
 
 // New returns a running catalogue, even if Redis is down.
 func New(client redis.UniversalClient, config Config) (c *Catalog, err error) {
-	c = &Catalog{config: config}
+	c = &Catalog{store: config.Store}
 	c.filter, err = bloom.New(client, bloom.Config[int64]{
-		Key: config.FilterKey, Scan: c.scan, Count: config.Source.ProductsCreated,
+		Key: FilterKey, Scan: c.scan, Count: config.Store.ProductsCreated,
 		Options: config.Bloom, RedisTimeout: config.RedisTimeout, Registerer: config.Registerer, Logger: config.Logger,
 	})
 	if err != nil {
 		return nil, err
 	}
 	c.cache, err = cache.New(client, cache.Config[int64, Document]{
-		Prefix: config.Prefix, Load: c.load, LoadMany: c.loadMany, Filter: c.filter.MayContain,
-		Options: config.Cache, RedisTimeout: config.RedisTimeout, Registerer: config.Registerer, Logger: config.Logger,
+		Prefix: Prefix, Load: c.load, LoadMany: c.loadMany, Filter: c.filter.MayContain,
+		RedisTimeout: config.RedisTimeout, Registerer: config.Registerer, Logger: config.Logger,
 	})
 	if err != nil {
 		c.filter.Close()
@@ -102,12 +94,12 @@ func (c *Catalog) GetMany(ctx context.Context, ids []int64) ([]Document, error) 
 }
 
 // Key returns the key under which Redis caches a product.
-func (c *Catalog) Key(id int64) string { return c.config.Prefix + strconv.FormatInt(id, 10) }
+func (c *Catalog) Key(id int64) string { return Prefix + strconv.FormatInt(id, 10) }
 
-// Queries returns how many queries for products this catalogue has sent to its source.
+// Queries returns how many queries for products this catalogue has sent to the database.
 func (c *Catalog) Queries() int64 { return c.queries.Load() }
 
-// Changed tells Redis and every replica of products that were created or changed in the source.
+// Changed tells Redis and every replica of products that were created or changed in the database.
 func (c *Catalog) Changed(ctx context.Context, ids ...int64) error {
 	return errors.Join(c.filter.Add(ctx, ids...), c.cache.Invalidate(ctx, ids...))
 }
@@ -133,7 +125,7 @@ func (c *Catalog) load(ctx context.Context, id int64) (Document, error) {
 
 func (c *Catalog) loadMany(ctx context.Context, ids []int64) (map[int64]Document, error) {
 	c.queries.Add(1)
-	products, err := c.config.Source.Products(ctx, ids)
+	products, err := c.store.Products(ctx, ids)
 	documents := make(map[int64]Document, len(products))
 	for _, product := range products {
 		documents[product.ID], _ = json.Marshal(product) // Numbers and a string cannot fail to encode.
@@ -143,7 +135,7 @@ func (c *Catalog) loadMany(ctx context.Context, ids []int64) (map[int64]Document
 
 func (c *Catalog) scan(ctx context.Context, add func(int64)) error {
 	for after := int64(math.MinInt64); ; {
-		ids, err := c.config.Source.ProductIDs(ctx, after, idsPerScan)
+		ids, err := c.store.ProductIDs(ctx, after, idsPerScan)
 		for _, id := range ids {
 			add(id)
 			after = id

@@ -28,13 +28,14 @@ type EditorOptions struct {
 }
 
 // Editor changes products: first in the database, then in Redis. A change that is committed has succeeded,
-// because Relay, on any replica, makes up for whatever Redis missed.
+// because Relay, on any replica, delivers whatever Redis missed.
 type Editor struct {
 	options EditorOptions
-	// Creations take turns at one counter anyway, so a shared transaction holds none of them up.
+	// creations share a transaction. That delays none of them, as they would queue for the counter of ids anyway.
 	creations *batch.Batcher[store.NewProduct, created]
-	// These are apart so that no news for Redis waits for the database.
-	tellings, markings *batch.Batcher[store.Level, error]
+	// sends go to Redis, and acks mark them as delivered in the outbox. They are batched apart, so that no send
+	// waits for the database.
+	sends, acks *batch.Batcher[store.Level, error]
 	// masters identifies the servers that the outbox was last replayed to. Only Relay uses it.
 	masters string
 }
@@ -47,32 +48,33 @@ type created struct {
 // NewEditor returns an editor. Call Relay regularly.
 func NewEditor(options EditorOptions) *Editor {
 	e := &Editor{options: options}
-	e.creations = batch.New(batchSize, 0, func(ctx context.Context, products []store.NewProduct) created {
+	e.creations = batch.New(batchSize, batch.NoLimit, func(ctx context.Context, products []store.NewProduct) created {
 		levels, err := options.Store.CreateProducts(ctx, products)
 		return created{levels, err}
 	})
-	e.tellings, e.markings = batch.New(batchSize, 0, e.tell), batch.New(batchSize, 0, options.Store.Delivered)
+	e.sends = batch.New(batchSize, batch.NoLimit, e.send)
+	e.acks = batch.New(batchSize, batch.NoLimit, options.Store.Delivered)
 	return e
 }
 
 // Create adds a product, and returns its id.
 func (e *Editor) Create(product store.NewProduct) (int64, error) {
-	all, place := e.creations.Do(context.Background(), product)
+	all, index := e.creations.Do(context.Background(), product)
 	if all.err != nil {
 		return 0, all.err
 	}
-	if !e.announce(all.levels[place]) {
-		// Replicas that still reach Redis deny that the id exists, until one of them has relayed it.
+	if err := e.deliver(all.levels[index]); err != nil {
+		// Replicas that still reach Redis answer that the id does not exist, until one of them has relayed it.
 		time.Sleep(3 * RelayInterval)
 	}
-	return all.levels[place].ProductID, nil
+	return all.levels[index].ProductID, nil
 }
 
 // SetPrice changes a product's price.
 func (e *Editor) SetPrice(ctx context.Context, id, priceCents int64) (store.Product, error) {
 	product, level, err := e.options.Store.SetPrice(ctx, id, priceCents)
 	if err == nil {
-		e.announce(level)
+		e.Deliver(level)
 	}
 	return product, err
 }
@@ -81,25 +83,24 @@ func (e *Editor) SetPrice(ctx context.Context, id, priceCents int64) (store.Prod
 func (e *Editor) SetStock(ctx context.Context, id, units int64) error {
 	level, err := e.options.Store.SetStock(ctx, id, units)
 	if err == nil {
-		e.announce(level)
+		e.Deliver(level)
 	}
 	return err
 }
 
-// Restocked tells Redis of a level that the store has put in the outbox.
-func (e *Editor) Restocked(level store.Level) { e.announce(level) }
+// Deliver tells Redis now of a change that the store has put in the outbox. If that fails, Relay does it later.
+func (e *Editor) Deliver(level store.Level) { _ = e.deliver(level) }
 
-// announce delivers a committed change without waiting for Relay, and says whether Redis took it.
-func (e *Editor) announce(level store.Level) bool {
-	if err, _ := e.tellings.Do(context.Background(), level); err != nil {
-		return false
+func (e *Editor) deliver(level store.Level) error {
+	if err, _ := e.sends.Do(context.Background(), level); err != nil {
+		return err
 	}
-	_, _ = e.markings.Do(context.Background(), level) // If it fails, Relay delivers the change once more.
-	return true
+	_, _ = e.acks.Do(context.Background(), level) // If it fails, Relay delivers the change once more.
+	return nil
 }
 
-// tell tells Redis of changes. If it cannot, what Redis holds is stale, so it is taken out of use.
-func (e *Editor) tell(ctx context.Context, levels []store.Level) error {
+// send updates the filter, the cache and the stock gate. If it cannot, Redis holds stale values, so it opens the breaker.
+func (e *Editor) send(ctx context.Context, levels []store.Level) error {
 	ctx, cancel := context.WithTimeout(ctx, e.options.Timeout)
 	defer cancel()
 	ids := make([]int64, len(levels))

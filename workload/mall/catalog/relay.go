@@ -27,6 +27,9 @@ const (
 
 // Relay delivers the outbox's pending changes to Redis, and to a new master the recent ones too. It opens the
 // breaker if Redis does not answer, and closes it once Redis has caught up. Call it from one goroutine.
+//
+// The cache also replays to a new master, but only the invalidations that a running process remembers. The
+// outbox outlives every replica, and also covers the stock gate and the Bloom filter.
 func (e *Editor) Relay(ctx context.Context) error {
 	ctx = breaker.Bypass(store.Urgent(ctx))
 	masters, err := e.identifyMasters(ctx)
@@ -52,16 +55,17 @@ func (e *Editor) Relay(ctx context.Context) error {
 	return nil
 }
 
+// drain sends the pending changes, or with replay all that the outbox holds.
 func (e *Editor) drain(ctx context.Context, replay bool) error {
 	for after := int64(math.MinInt64); ; {
 		levels, err := e.options.Store.Changes(ctx, replay, after, batchSize)
 		if err != nil || len(levels) == 0 {
 			return err
 		}
-		if err := e.tell(ctx, levels); err != nil {
+		if err := e.send(ctx, levels); err != nil {
 			return err
 		}
-		if !replay { // Marking old rows would lock them against their deletion, in another order.
+		if !replay { // Marking delivered rows again could deadlock with their deletion, which locks them in another order.
 			_ = e.options.Store.Delivered(ctx, levels) // If it fails, the next call delivers the changes once more.
 		}
 		if len(levels) < batchSize {
@@ -71,6 +75,7 @@ func (e *Editor) drain(ctx context.Context, replay bool) error {
 	}
 }
 
+// unidentified stands for the replication id of a master that refuses INFO.
 const unidentified = "unidentified"
 
 // identifyMasters returns a text that changes whenever a master restarts or is replaced.

@@ -8,30 +8,10 @@ import (
 	"math/bits"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 )
 
-// ErrBusy means that no connection came free in time, or that too many callers were waiting already.
-var ErrBusy = errors.New("the database is busy")
-
-const (
-	queryTimeout = 10 * time.Second
-	// Callers past this many, plus this many for each connection, are refused without waiting.
-	baseWaiters, waitersPerSlot = 128, 8
-)
-
-// turnstile admits a fixed number of callers at a time, and bounds how many wait and for how long.
-// A nil one admits everybody.
-type turnstile struct {
-	slots   chan struct{}
-	wait    time.Duration
-	waiting atomic.Int64
-}
-
-func newTurnstile(size int, wait time.Duration) *turnstile {
-	return &turnstile{slots: make(chan struct{}, size), wait: wait}
-}
+const queryTimeout = 10 * time.Second
 
 type urgentKey struct{}
 
@@ -39,48 +19,15 @@ type urgentKey struct{}
 // is out of use must not hold up the very work that brings Redis back.
 func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
 
-func (t *turnstile) pass(ctx context.Context, work func() error) error {
-	if t == nil {
-		return work()
-	}
-	if err := t.enter(ctx); err != nil {
-		return err
-	}
-	defer func() { <-t.slots }()
-	return work()
-}
-
-func (t *turnstile) enter(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	select {
-	case t.slots <- struct{}{}:
-		return nil
-	default:
-	}
-	defer t.waiting.Add(-1)
-	if t.waiting.Add(1) > int64(baseWaiters+waitersPerSlot*cap(t.slots)) {
-		return ErrBusy
-	}
-	select {
-	case t.slots <- struct{}{}:
-		return nil
-	case <-time.After(t.wait):
-		return ErrBusy
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// read runs work, which must use one connection at a time, within the pool's bounds and a time limit.
+// read runs work, which must use one connection at a time, within the pool's bounds and a time limit. The name
+// labels it in metrics and errors.
 func (s *Store) read(ctx context.Context, name string, work func(context.Context) error) error {
 	pool := s.pool
 	if ctx.Value(urgentKey{}) != nil {
 		pool = nil // It then waits inside database/sql, for the very next connection.
 	}
-	err := pool.pass(ctx, func() error {
-		// Interrupting a query costs its connection, so a caller who leaves does not.
+	err := pool.do(ctx, func() error {
+		// Interrupting a query costs its connection, so a caller who leaves does not cancel it.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), queryTimeout)
 		defer cancel()
 		s.queries.WithLabelValues(name).Inc()
@@ -96,14 +43,14 @@ func (s *Store) read(ctx context.Context, name string, work func(context.Context
 	}
 }
 
-// writeOnce is read for work that changes the database with a single statement.
-func (s *Store) writeOnce(ctx context.Context, name string, work func(context.Context) error) error {
-	return s.writer.pass(ctx, func() error { return s.read(ctx, name, work) })
+// writeStatement is read for work that changes the database with a single statement.
+func (s *Store) writeStatement(ctx context.Context, name string, work func(context.Context) error) error {
+	return s.writer.do(ctx, func() error { return s.read(ctx, name, work) })
 }
 
 // write runs work in a transaction, which is durable once write returns nil.
 func (s *Store) write(ctx context.Context, name string, work func(context.Context, *sql.Tx) error) error {
-	return s.writeOnce(ctx, name, func(ctx context.Context) error {
+	return s.writeStatement(ctx, name, func(ctx context.Context) error {
 		tx, err := s.db.BeginTx(ctx, nil)
 		if err != nil {
 			return err
@@ -119,7 +66,7 @@ func (s *Store) write(ctx context.Context, name string, work func(context.Contex
 // executor is the database or a transaction.
 type executor interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	ExecContext(ctx context.Context, statement string, args ...any) (sql.Result, error)
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 }
 
 // collect returns a query's rows. fields lists where a row's columns go.
@@ -181,19 +128,19 @@ func tuples(count, width int) string {
 	return text.String()
 }
 
-// oneOf returns an IN clause and its arguments, for one value or more. It repeats the last up to a power of
-// two, because each connection prepares and keeps a statement for each length.
-func oneOf[T any](values []T) (string, []any) {
+// withList puts a list of one value or more in place of a query's %s, and returns the arguments too. It repeats the
+// last value up to a power of two, because each connection prepares and keeps a statement for each length.
+func withList[T any](query string, values []T) (string, []any) {
 	args := make([]any, 1<<bits.Len(uint(len(values)-1)))
 	for i := range args {
 		args[i] = values[min(i, len(values)-1)]
 	}
-	return " IN " + tuples(len(args), len(args)), args
+	return fmt.Sprintf(query, tuples(len(args), len(args))), args
 }
 
-// insertRows runs a statement whose %s stands for rows of the given width, and returns how many it wrote.
-func insertRows(ctx context.Context, db executor, statement string, width int, args []any) (int, error) {
-	result, err := db.ExecContext(ctx, fmt.Sprintf(statement, tuples(len(args), width)), args...)
+// insertRows runs the named statement, whose %s stands for rows of the given width, and returns how many it wrote.
+func insertRows(ctx context.Context, db executor, name string, width int, args []any) (int, error) {
+	result, err := db.ExecContext(ctx, fmt.Sprintf(statement(name), tuples(len(args), width)), args...)
 	if err != nil {
 		return 0, err
 	}

@@ -10,9 +10,6 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// A replica that freezes inside a transaction must not keep a product's row from the others.
-const idleSetting, idleLimit = "idle_in_transaction_session_timeout", "10s"
-
 // connector opens connections to PostgreSQL. A pooler such as PgBouncer may run each transaction in another
 // session, which it shares with other clients, so behind one nothing is set or prepared for the session.
 type connector struct {
@@ -48,11 +45,10 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	return c.connectPooled(ctx)
 }
 
-// setUpOwnSession sets the idle limit if the session belongs to this connection, and reports whether it does.
+// setUpOwnSession limits idle transactions if the session belongs to this connection, and reports whether it does.
 // At login a server gives its process id, for cancelling queries. A pooler has no one process, and makes an id up.
 func setUpOwnSession(ctx context.Context, conn *pgx.Conn) (bool, error) {
-	const set = "SELECT set_config($1, $2, false) WHERE pg_backend_pid() = $3::bigint"
-	result, err := conn.Exec(ctx, set, pgx.QueryExecModeExec, idleSetting, idleLimit, int64(conn.PgConn().PID()))
+	result, err := conn.Exec(ctx, statement("limit_idle_session"), pgx.QueryExecModeExec, int64(conn.PgConn().PID()))
 	return result.RowsAffected() == 1, err
 }
 
@@ -76,7 +72,7 @@ func (c pooledConn) BeginTx(ctx context.Context, options driver.TxOptions) (driv
 	if conn.IsClosed() {
 		return nil, driver.ErrBadConn
 	}
-	tx, err := conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL " + idleSetting + " = '" + idleLimit + "'"})
+	tx, err := conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: statement("begin_with_idle_limit")})
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// A location may hold a password, and in a mistyped one that can be anywhere. So no error quotes a location,
-// and none that is in doubt becomes a file's name, or reaches a resolver or a server, whose errors would quote it.
+// A location may hold a password, and in a mistyped one that can be anywhere. So no error quotes a location.
+// A doubtful one is refused before it reaches the file system, a resolver or a server, whose errors would quote it.
 var errLocation = errors.New("the database URL is not valid: write postgres://user:password@host:5432/name, " +
 	"with special characters percent-encoded, or start the path of a SQLite file with ./")
 
@@ -57,16 +57,16 @@ func parsePostgres(location string) (*pgx.ConnConfig, error) {
 	}
 	config, err := pgx.ParseConfig(location)
 	if err != nil {
-		return nil, whyUnreadable(err)
+		return nil, parseError(err)
 	}
-	if misread(config) {
+	if looksMistyped(config) {
 		return nil, errLocation
 	}
 	return config, nil
 }
 
-// whyUnreadable names the cause of an error of pgx's, in words that quote nothing.
-func whyUnreadable(err error) error {
+// parseError names the cause of an error of pgx's, in words that quote nothing.
+func parseError(err error) error {
 	switch {
 	case errors.As(err, new(*fs.PathError)):
 		return errors.New("the database URL names a file that cannot be read: check its sslrootcert, sslcert, sslkey or servicefile")
@@ -76,8 +76,8 @@ func whyUnreadable(err error) error {
 	return errLocation
 }
 
-// misread reports whether a part of a location holds the separators of others, and so perhaps the password.
-func misread(config *pgx.ConnConfig) bool {
+// looksMistyped reports whether a part of a location holds the separators of others, and so perhaps the password.
+func looksMistyped(config *pgx.ConnConfig) bool {
 	for name, value := range config.RuntimeParams {
 		if !parameterName.MatchString(name) || !slices.Contains(freeText, name) && strings.ContainsAny(value, "@=") {
 			return true

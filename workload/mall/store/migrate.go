@@ -52,15 +52,15 @@ func migratePostgres(ctx context.Context, db *sql.DB) error {
 		if source.Version <= current {
 			continue
 		}
-		if err := applyInTurn(ctx, db, source); err != nil {
+		if err := applyWhenUnlocked(ctx, db, source); err != nil {
 			return fmt.Errorf("migration %s: %w", source.Path, err)
 		}
 	}
 	return nil
 }
 
-// applyInTurn waits for the lock outside any transaction, where it takes none of a pooler's server connections.
-func applyInTurn(ctx context.Context, db *sql.DB, source *goose.Source) error {
+// applyWhenUnlocked waits for the lock outside any transaction, where it takes none of a pooler's server connections.
+func applyWhenUnlocked(ctx context.Context, db *sql.DB, source *goose.Source) error {
 	timeout := time.After(lockWait)
 	for {
 		err := apply(ctx, db, source)
@@ -79,7 +79,7 @@ func applyInTurn(ctx context.Context, db *sql.DB, source *goose.Source) error {
 
 // apply runs a migration, unless another replica has, in a transaction that holds the lock.
 func apply(ctx context.Context, db *sql.DB, source *goose.Source) error {
-	statements, fileErr := fs.ReadFile(migrations, source.Path)
+	script, fileErr := fs.ReadFile(migrations, source.Path)
 	versions, storeErr := database.NewStore(database.DialectPostgres, goose.DefaultTablename)
 	if err := errors.Join(fileErr, storeErr); err != nil {
 		return err
@@ -96,7 +96,7 @@ func apply(ctx context.Context, db *sql.DB, source *goose.Source) error {
 	if err != nil || current >= source.Version {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, string(statements)); err != nil {
+	if _, err := tx.ExecContext(ctx, string(script)); err != nil {
 		return err
 	}
 	if err := versions.Insert(ctx, tx, database.InsertRequest{Version: source.Version}); err != nil {
@@ -107,11 +107,11 @@ func apply(ctx context.Context, db *sql.DB, source *goose.Source) error {
 
 func lockMigrations(ctx context.Context, tx *sql.Tx) error {
 	// At a stricter level, which may be the default, the transaction could miss what the last holder committed.
-	if _, err := tx.ExecContext(ctx, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"); err != nil {
+	if _, err := tx.ExecContext(ctx, statement("read_committed")); err != nil {
 		return err
 	}
 	var locked bool
-	err := tx.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1)", lock.DefaultLockID).Scan(&locked)
+	err := tx.QueryRowContext(ctx, statement("try_migration_lock"), lock.DefaultLockID).Scan(&locked)
 	if err == nil && !locked {
 		return errLocked
 	}

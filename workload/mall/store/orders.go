@@ -34,23 +34,18 @@ type Order struct {
 	Key string `json:"-"`
 }
 
-const (
-	orderColumns = "id, product_id, qty, price_cents, stock_left, state, pay_by, COALESCE(owner, ''), COALESCE(idempotency_key, '')"
-	selectOrders = "SELECT " + orderColumns + " FROM orders WHERE "
-)
-
 func orderFields(o *Order) []any {
 	return []any{&o.ID, &o.ProductID, &o.Qty, &o.PriceCents, &o.StockLeft, &o.State, &o.PayBy, &o.Owner, &o.Key}
 }
 
 // Order returns an order to its owner. To anybody else it does not exist.
 func (s *Store) Order(ctx context.Context, owner string, id int64) (Order, error) {
-	return first(list(ctx, s, "order", orderFields, selectOrders+"id = $1 AND owner = $2", id, owner))
+	return first(list(ctx, s, "order", orderFields, statement("order"), id, owner))
 }
 
 // Orders returns up to limit of an owner's orders with ids below before, highest first.
 func (s *Store) Orders(ctx context.Context, owner string, before int64, limit int) ([]Order, error) {
-	return list(ctx, s, "orders", orderFields, selectOrders+"owner = $1 AND id < $2 ORDER BY id DESC LIMIT $3", owner, before, limit)
+	return list(ctx, s, "orders", orderFields, statement("orders"), owner, before, limit)
 }
 
 // OrdersByKey returns the orders that have the given keys.
@@ -70,8 +65,8 @@ func ordersByKey(ctx context.Context, db executor, keys []string) (map[string]Or
 	if len(keys) == 0 {
 		return found, nil
 	}
-	in, args := oneOf(keys)
-	orders, err := collect(ctx, db, orderFields, selectOrders+"idempotency_key"+in, args...)
+	query, args := withList(statement("orders_by_key"), keys)
+	orders, err := collect(ctx, db, orderFields, query, args...)
 	for _, order := range orders {
 		found[order.Key] = order
 	}
@@ -80,14 +75,14 @@ func ordersByKey(ctx context.Context, db executor, keys []string) (map[string]Or
 
 // OrdersDue returns up to limit unpaid orders whose time to pay ends by a given time, earliest first.
 func (s *Store) OrdersDue(ctx context.Context, by time.Time, limit int) ([]Order, error) {
-	return list(ctx, s, "orders_due", orderFields, selectOrders+"state = 'unpaid' AND pay_by <= $1 ORDER BY pay_by LIMIT $2", by.UnixMilli(), limit)
+	return list(ctx, s, "orders_due", orderFields, statement("orders_due"), by.UnixMilli(), limit)
 }
 
 // ReserveOrderIDs returns the first of count consecutive ids that nobody else is ever given.
 func (s *Store) ReserveOrderIDs(ctx context.Context, count int) (int64, error) {
 	var last int64
 	err := s.write(ctx, "order_ids", func(ctx context.Context, tx *sql.Tx) error {
-		return tx.QueryRowContext(ctx, "UPDATE counters SET value = value + $1 WHERE name = 'order' RETURNING value", count).Scan(&last)
+		return tx.QueryRowContext(ctx, statement("reserve_order_ids"), count).Scan(&last)
 	})
 	return last - int64(count) + 1, err
 }
@@ -97,24 +92,23 @@ var ErrNotUnpaid = errors.New("the order is not waiting for payment")
 
 // Pay marks an unpaid order as paid, and counts the sale.
 func (s *Store) Pay(ctx context.Context, id int64) error {
-	return s.conclude(ctx, "pay", id, Paid, countSale)
+	return s.closeOrder(ctx, "pay", id, Paid, countSale)
 }
 
 // Cancel cancels an unpaid order and returns its units to the stock.
 func (s *Store) Cancel(ctx context.Context, id int64) (level Level, err error) {
-	err = s.conclude(ctx, "cancel", id, Cancelled, func(ctx context.Context, tx *sql.Tx, productID, qty int64) error {
-		_, level, err = updateProduct(ctx, tx, productID, "stock = stock + $2", qty)
+	err = s.closeOrder(ctx, "cancel", id, Cancelled, func(ctx context.Context, tx *sql.Tx, productID, qty int64) error {
+		_, level, err = updateProduct(ctx, tx, "restock", productID, qty)
 		return err
 	})
 	return level, err
 }
 
-// conclude moves an order out of Unpaid. Of a payment and a cancellation that race, one finds the row.
-func (s *Store) conclude(ctx context.Context, name string, id int64, state State, then func(ctx context.Context, tx *sql.Tx, productID, qty int64) error) error {
+// closeOrder moves an order out of Unpaid. If a payment and a cancellation race, only one finds it unpaid.
+func (s *Store) closeOrder(ctx context.Context, name string, id int64, state State, then func(ctx context.Context, tx *sql.Tx, productID, qty int64) error) error {
 	return s.write(ctx, name, func(ctx context.Context, tx *sql.Tx) error {
-		const move = "UPDATE orders SET state = $2, pay_by = 0 WHERE id = $1 AND state = 'unpaid' RETURNING product_id, qty"
 		var productID, qty int64
-		switch err := tx.QueryRowContext(ctx, move, id, string(state)).Scan(&productID, &qty); {
+		switch err := tx.QueryRowContext(ctx, statement("close_order"), id, string(state)).Scan(&productID, &qty); {
 		case errors.Is(err, sql.ErrNoRows):
 			return ErrNotUnpaid
 		case err != nil:

@@ -12,7 +12,7 @@ import (
 // was written, and the group can be placed again with new ids.
 var ErrTaken = errors.New("an order id or idempotency key is taken")
 
-// Placement is what became of a group of orders.
+// Placement is the result of Place.
 type Placement struct {
 	// Orders holds, for each order asked for, the one that was written, or the earlier one that has its
 	// key, or the zero Order if the stock did not cover it.
@@ -28,17 +28,16 @@ type Placement struct {
 func (s *Store) Place(ctx context.Context, productID int64, orders []Order) (placed Placement, err error) {
 	err = s.write(ctx, "place", func(ctx context.Context, tx *sql.Tx) error {
 		// The update locks the row, so a retry on another replica waits here and then finds its key.
-		const lock = "UPDATE products SET version = version + 1 WHERE id = $1 RETURNING " + levelColumns + ", price_cents"
 		var priceCents int64
-		if err := tx.QueryRowContext(ctx, lock, productID).Scan(append(levelFields(&placed.Level), &priceCents)...); err != nil {
+		if err := tx.QueryRowContext(ctx, statement("lock_product"), productID).Scan(append(levelFields(&placed.Level), &priceCents)...); err != nil {
 			return err
 		}
 		byKey, err := ordersByKey(ctx, tx, Keys(orders))
 		if err != nil {
 			return err
 		}
-		placed.allot(orders, byKey, priceCents)
-		return placed.record(ctx, tx)
+		placed.allocate(orders, byKey, priceCents)
+		return placed.save(ctx, tx)
 	})
 	if err != nil {
 		return Placement{}, err
@@ -57,7 +56,8 @@ func Keys(orders []Order) []string {
 	return keys
 }
 
-func (p *Placement) allot(orders []Order, byKey map[string]Order, priceCents int64) {
+// allocate gives the stock to the orders in turn. byKey holds the orders that have a key already.
+func (p *Placement) allocate(orders []Order, byKey map[string]Order, priceCents int64) {
 	p.Orders = make([]Order, len(orders))
 	for i, order := range orders {
 		if earlier, found := byKey[order.Key]; found {
@@ -73,7 +73,8 @@ func (p *Placement) allot(orders []Order, byKey map[string]Order, priceCents int
 	}
 }
 
-func (p *Placement) record(ctx context.Context, tx *sql.Tx) error {
+// save writes the new orders, the stock that they leave, and the sale of those that are paid.
+func (p *Placement) save(ctx context.Context, tx *sql.Tx) error {
 	if len(p.Written) == 0 {
 		return nil
 	}
@@ -87,15 +88,14 @@ func (p *Placement) record(ctx context.Context, tx *sql.Tx) error {
 			paid += o.Qty
 		}
 	}
-	written, err := insertRows(ctx, tx, `INSERT INTO orders (id, product_id, qty, price_cents, stock_left, state, pay_by, owner, idempotency_key)
-		VALUES %s ON CONFLICT DO NOTHING`, width, args)
+	written, err := insertRows(ctx, tx, "insert_orders", width, args)
 	if err != nil {
 		return err
 	}
 	if written < len(p.Written) {
 		return ErrTaken
 	}
-	if _, err := tx.ExecContext(ctx, "UPDATE products SET stock = $2 WHERE id = $1", p.Level.ProductID, p.Level.Units); err != nil || paid == 0 {
+	if _, err := tx.ExecContext(ctx, statement("set_stock_left"), p.Level.ProductID, p.Level.Units); err != nil || paid == 0 {
 		return err
 	}
 	return countSale(ctx, tx, p.Level.ProductID, paid)

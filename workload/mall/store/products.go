@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"strconv"
+	"fmt"
 	"time"
 )
 
@@ -20,25 +20,18 @@ type Level struct {
 	ProductID, Units, Version int64
 }
 
-const (
-	productColumns = "id, name, price_cents"
-	selectProducts = "SELECT " + productColumns + " FROM products WHERE id"
-	levelColumns   = "id, stock, version"
-)
-
 func productFields(p *Product) []any { return []any{&p.ID, &p.Name, &p.PriceCents} }
 func levelFields(l *Level) []any     { return []any{&l.ProductID, &l.Units, &l.Version} }
 
 // Products returns those of the given products that exist, in one query.
 func (s *Store) Products(ctx context.Context, ids []int64) ([]Product, error) {
-	in, args := oneOf(ids)
-	return s.products(ctx, "product", selectProducts+in, args...)
+	query, args := withList(statement("products"), ids)
+	return s.products(ctx, "product", query, args...)
 }
 
 // ProductPage returns up to limit products with ids above after, in order.
 func (s *Store) ProductPage(ctx context.Context, after int64, limit int) ([]Product, error) {
-	// With the limit as a parameter, PostgreSQL would plan the query anew each time.
-	return s.products(ctx, "product_page", selectProducts+" > $1 ORDER BY id LIMIT "+strconv.Itoa(limit), after)
+	return s.products(ctx, "product_page", fmt.Sprintf(statement("product_page"), limit), after)
 }
 
 func (s *Store) products(ctx context.Context, name, query string, args ...any) (all []Product, err error) {
@@ -52,17 +45,17 @@ func (s *Store) products(ctx context.Context, name, query string, args ...any) (
 
 // ProductIDs returns up to limit ids above after, in order.
 func (s *Store) ProductIDs(ctx context.Context, after int64, limit int) ([]int64, error) {
-	return list(ctx, s, "product_ids", column[int64], "SELECT id FROM products WHERE id > $1 ORDER BY id LIMIT $2", after, limit)
+	return list(ctx, s, "product_ids", column[int64], statement("product_ids"), after, limit)
 }
 
 // ProductsCreated returns how many products were ever inserted, by the mall or in SQL. It reads one row.
 func (s *Store) ProductsCreated(ctx context.Context) (int64, error) {
-	return first(list(ctx, s, "product_count", column[int64], "SELECT value FROM counters WHERE name = 'products_created'"))
+	return first(list(ctx, s, "product_count", column[int64], statement("product_count")))
 }
 
 // Stock returns a product's stock.
 func (s *Store) Stock(ctx context.Context, id int64) (Level, error) {
-	return first(list(ctx, s, "stock", levelFields, "SELECT "+levelColumns+" FROM products WHERE id = $1", id))
+	return first(list(ctx, s, "stock", levelFields, statement("stock"), id))
 }
 
 // NewProduct is a product that has no id yet, and its stock.
@@ -74,11 +67,8 @@ type NewProduct struct {
 // CreateProducts adds products, in one transaction, under the next free ids.
 func (s *Store) CreateProducts(ctx context.Context, products []NewProduct) (levels []Level, err error) {
 	err = s.write(ctx, "create_products", func(ctx context.Context, tx *sql.Tx) error {
-		// Products that were seeded or imported under ids of their own are stepped over.
-		const next = `UPDATE counters SET value = COALESCE((SELECT MAX(id) FROM products WHERE id > counters.value), value) + $1
-			WHERE name = 'product' RETURNING value`
 		var last int64
-		if err := tx.QueryRowContext(ctx, next, len(products)).Scan(&last); err != nil {
+		if err := tx.QueryRowContext(ctx, statement("reserve_product_ids"), len(products)).Scan(&last); err != nil {
 			return err
 		}
 		levels, err = insertProducts(ctx, tx, last-int64(len(products))+1, products...)
@@ -87,7 +77,7 @@ func (s *Store) CreateProducts(ctx context.Context, products []NewProduct) (leve
 	return levels, err
 }
 
-// SeedProduct adds a product under its own id. If that id exists, nothing changes, its stock least of all.
+// SeedProduct adds a product under its own id. If that id exists, nothing changes, not even its stock.
 func (s *Store) SeedProduct(ctx context.Context, product Product, units int64) error {
 	err := s.write(ctx, "seed_product", func(ctx context.Context, tx *sql.Tx) error {
 		_, err := insertProducts(ctx, tx, product.ID, NewProduct{product.Name, product.PriceCents, units})
@@ -109,20 +99,20 @@ func insertProducts(ctx context.Context, tx *sql.Tx, firstID int64, products ...
 		levels[i] = Level{ProductID: firstID + int64(i), Units: product.Units, Version: 1}
 		args = append(args, levels[i].ProductID, product.Name, product.PriceCents, product.Units, levels[i].Version)
 	}
-	written, err := insertRows(ctx, tx, "INSERT INTO products (id, name, price_cents, stock, version) VALUES %s ON CONFLICT DO NOTHING", width, args)
+	written, err := insertRows(ctx, tx, "insert_products", width, args)
 	if err != nil {
 		return nil, err
 	}
 	if written < len(products) {
 		return nil, errIDTaken
 	}
-	return levels, noteChanges(ctx, tx, levels...)
+	return levels, addToOutbox(ctx, tx, levels...)
 }
 
 // SetPrice changes a product's price.
 func (s *Store) SetPrice(ctx context.Context, id, priceCents int64) (product Product, level Level, err error) {
 	err = s.write(ctx, "set_price", func(ctx context.Context, tx *sql.Tx) error {
-		product, level, err = updateProduct(ctx, tx, id, "price_cents = $2", priceCents)
+		product, level, err = updateProduct(ctx, tx, "set_price", id, priceCents)
 		return err
 	})
 	return product, level, err
@@ -131,17 +121,17 @@ func (s *Store) SetPrice(ctx context.Context, id, priceCents int64) (product Pro
 // SetStock changes how many units of a product are for sale.
 func (s *Store) SetStock(ctx context.Context, id, units int64) (level Level, err error) {
 	err = s.write(ctx, "set_stock", func(ctx context.Context, tx *sql.Tx) error {
-		_, level, err = updateProduct(ctx, tx, id, "stock = $2", units)
+		_, level, err = updateProduct(ctx, tx, "set_stock", id, units)
 		return err
 	})
 	return level, err
 }
 
-// updateProduct makes an assignment, in which $2 stands for value, and returns the row as it then is.
-func updateProduct(ctx context.Context, tx *sql.Tx, id int64, assignment string, value int64) (product Product, level Level, _ error) {
-	update := "UPDATE products SET version = version + 1, " + assignment + " WHERE id = $1 RETURNING " + productColumns + ", " + levelColumns
-	if err := tx.QueryRowContext(ctx, update, id, value).Scan(append(productFields(&product), levelFields(&level)...)...); err != nil {
+// updateProduct runs the named statement on a product, adds the change to the outbox, and returns the new row.
+func updateProduct(ctx context.Context, tx *sql.Tx, name string, id, value int64) (product Product, level Level, _ error) {
+	level.ProductID = id
+	if err := tx.QueryRowContext(ctx, statement(name), id, value).Scan(append(productFields(&product), &level.Units, &level.Version)...); err != nil {
 		return product, level, err
 	}
-	return product, level, noteChanges(ctx, tx, level)
+	return product, level, addToOutbox(ctx, tx, level)
 }

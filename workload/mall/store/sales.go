@@ -15,19 +15,16 @@ type Sold struct {
 func Day(t time.Time) int64 { return t.Unix() / (24 * 60 * 60) }
 
 func countSale(ctx context.Context, tx *sql.Tx, productID, units int64) error {
-	_, err := tx.ExecContext(ctx, `INSERT INTO sales (product_id, day, units) VALUES ($1, $2, $3)
-		ON CONFLICT (product_id, day) DO UPDATE SET units = sales.units + excluded.units`, productID, Day(time.Now()), units)
+	_, err := tx.ExecContext(ctx, statement("count_sale"), productID, Day(time.Now()), units)
 	return err
 }
 
 // UnitsSold returns how many units of a product were paid for from a day on.
 func (s *Store) UnitsSold(ctx context.Context, productID, fromDay int64) (int64, error) {
-	return first(list(ctx, s, "units_sold", column[int64],
-		"SELECT CAST(COALESCE(SUM(units), 0) AS BIGINT) FROM sales WHERE product_id = $1 AND day >= $2", productID, fromDay))
+	return first(list(ctx, s, "units_sold", column[int64], statement("units_sold"), productID, fromDay))
 }
 
 // BestSellers returns the limit products that sold most from a day on.
 func (s *Store) BestSellers(ctx context.Context, fromDay int64, limit int) ([]Sold, error) {
-	return list(ctx, s, "best_sellers", func(row *Sold) []any { return []any{&row.ProductID, &row.Units} },
-		"SELECT product_id, CAST(SUM(units) AS BIGINT) FROM sales WHERE day >= $1 GROUP BY product_id ORDER BY 2 DESC, 1 LIMIT $2", fromDay, limit)
+	return list(ctx, s, "best_sellers", func(row *Sold) []any { return []any{&row.ProductID, &row.Units} }, statement("best_sellers"), fromDay, limit)
 }

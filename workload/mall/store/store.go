@@ -37,15 +37,15 @@ type Options struct {
 // Store is an open, migrated database.
 type Store struct {
 	db           *sql.DB
-	pool         *turnstile
-	writer       *turnstile // Nil on PostgreSQL. SQLite has one writer, and its own wait for it polls.
+	pool         *semaphore
+	writer       *semaphore // Nil on PostgreSQL. SQLite allows one writer, and would have the others poll.
 	productDelay time.Duration
 	queries      *prometheus.CounterVec
 }
 
 // Open connects to a postgres:// URL, or opens or creates a SQLite file, and brings its schema up to date.
 func Open(ctx context.Context, location string, options Options) (*Store, error) {
-	s := &Store{pool: newTurnstile(options.PoolSize, options.PoolWait), productDelay: options.ProductDelay}
+	s := &Store{pool: newSemaphore(options.PoolSize, options.PoolWait), productDelay: options.ProductDelay}
 	s.queries = promauto.With(options.Registerer).NewCounterVec(prometheus.CounterOpts{
 		Name: "cacheguard_mall_database_queries_total",
 		Help: "Queries and transactions sent to the database, by name.",
@@ -108,7 +108,7 @@ func (s *Store) openSQLite(ctx context.Context, path string, options Options) er
 		return err
 	}
 	s.use(db, options.PoolSize)
-	s.writer = newTurnstile(1, s.pool.wait)
+	s.writer = newSemaphore(1, s.pool.wait)
 	if err := migrateSQLite(ctx, db); err != nil {
 		return errors.Join(fmt.Errorf("%s: opening %s: %w", options.Source, describeFile(path), err), s.Close())
 	}

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// A batch that comes again later than this after it was counted would be counted again.
-const viewBatchMemory = 24 * time.Hour
+// viewBatchRetention is how long the id of a counted batch is kept. A repeat after that would count twice.
+const viewBatchRetention = 24 * time.Hour
 
 // ViewBatch is a set of view counts that is counted once however often it is delivered.
 type ViewBatch struct {
@@ -22,7 +22,7 @@ type Viewed [2]int64
 
 // Views returns how often a product was viewed.
 func (s *Store) Views(ctx context.Context, productID int64) (int64, error) {
-	return first(list(ctx, s, "views", column[int64], "SELECT COALESCE(MAX(total), 0) FROM views WHERE product_id = $1", productID))
+	return first(list(ctx, s, "views", column[int64], statement("views"), productID))
 }
 
 // AddViews counts the batches that were not counted before.
@@ -30,7 +30,7 @@ func (s *Store) AddViews(ctx context.Context, batches []ViewBatch) error {
 	return s.write(ctx, "add_views", func(ctx context.Context, tx *sql.Tx) error {
 		now, views := time.Now(), map[int64]int64{}
 		for _, batch := range batches {
-			fresh, err := insertRows(ctx, tx, "INSERT INTO view_batches (id, counted_at) VALUES %s ON CONFLICT DO NOTHING", 2, []any{batch.ID, now.UnixMilli()})
+			fresh, err := insertRows(ctx, tx, "insert_view_batch", 2, []any{batch.ID, now.UnixMilli()})
 			if err != nil {
 				return err
 			}
@@ -43,12 +43,11 @@ func (s *Store) AddViews(ctx context.Context, batches []ViewBatch) error {
 			for _, id := range ids {
 				args = append(args, id, views[id])
 			}
-			const add = "INSERT INTO views (product_id, total) VALUES %s ON CONFLICT (product_id) DO UPDATE SET total = views.total + excluded.total"
-			if _, err := insertRows(ctx, tx, add, 2, args); err != nil {
+			if _, err := insertRows(ctx, tx, "add_views", 2, args); err != nil {
 				return err
 			}
 		}
-		_, err := tx.ExecContext(ctx, "DELETE FROM view_batches WHERE counted_at < $1", now.Add(-viewBatchMemory).UnixMilli())
+		_, err := tx.ExecContext(ctx, statement("forget_view_batches"), now.Add(-viewBatchRetention).UnixMilli())
 		return err
 	})
 }

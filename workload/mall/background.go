@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"cacheguard.dev/cacheguard/workload/internal/bounded"
 	"cacheguard.dev/cacheguard/workload/mall/breaker"
 	"cacheguard.dev/cacheguard/workload/mall/catalog"
 	"cacheguard.dev/cacheguard/workload/mall/orders"
@@ -18,8 +19,8 @@ const (
 	flushViewsEvery = 5 * time.Second
 )
 
-// startUpkeep starts all that a replica does unasked. Every replica runs the same, and none leads.
-func (m *Mall) startUpkeep(starting context.Context, options Options) {
+// startBackground starts the background tasks. Every replica runs them all: there is no leader.
+func (m *Mall) startBackground(starting context.Context, options Options) {
 	promauto.With(options.Registerer).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "cacheguard_mall_breaker_open",
 		Help: "1 while this replica does without Redis.",
@@ -30,7 +31,7 @@ func (m *Mall) startUpkeep(starting context.Context, options Options) {
 		return 0
 	})
 	// Redis may have missed changes while no replica ran. It is not read until it has them.
-	if m.parts.Editor.Relay(starting) != nil {
+	if err := m.parts.Editor.Relay(starting); err != nil {
 		m.breaker.Open()
 	}
 
@@ -46,20 +47,16 @@ func (m *Mall) startUpkeep(starting context.Context, options Options) {
 	m.repeat(ctx, "queueing unpaid orders", orders.FeedInterval, func(ctx context.Context) error { return m.parts.Desk.Feed(ctx, m.unpaid) })
 	m.repeat(ctx, "sending views to Redis", pushViewsEvery, m.parts.Traffic.Push)
 	m.repeat(ctx, "flushing views to the database", flushViewsEvery, m.parts.Traffic.Flush)
-	m.upkeep.Go(func() { m.unpaid.Run(ctx, m.parts.Desk.Expire) })
-	m.upkeep.Go(func() { m.events.Run(ctx, m.parts.Sales.Record) })
+	m.background.Go(func() { m.unpaid.Run(ctx, m.parts.Desk.Expire) })
+	m.background.Go(func() { m.events.Run(ctx, m.parts.Sales.Record) })
 }
 
 // repeat runs a task until ctx ends, and logs when it starts and stops failing.
 func (m *Mall) repeat(ctx context.Context, task string, interval time.Duration, run func(context.Context) error) {
 	log := m.parts.Logger.With("task", task)
-	m.upkeep.Go(func() {
-		for failing := false; ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(interval):
-			}
+	m.background.Go(func() {
+		failing := false
+		for bounded.Sleep(ctx, interval) {
 			switch err := run(ctx); {
 			case ctx.Err() != nil || errors.Is(err, breaker.ErrOpen):
 			case err != nil && !failing:
