@@ -116,7 +116,7 @@ var _ = Describe("A worker's status", func() {
 	}
 	save := func() error { return w.status.save(op.ctx) }
 
-	It("can be edited and saved while a write hangs, and that write undoes nothing", func() {
+	It("can be edited and saved while a write hangs, and that write is then dropped", func() {
 		held := op.holdWrites()
 		var releaseOld, releaseNew func()
 		setTotal(1)
@@ -131,10 +131,11 @@ var _ = Describe("A worker's status", func() {
 		op.beforeWrite = nil
 		releaseNew()
 		Eventually(recent).Should(Receive(Succeed()))
+		setTotal(3)
 		releaseOld()
 		Eventually(old).Should(Receive(Succeed()))
 		Expect(op.stored(w).TotalUnlinked).To(BeEquivalentTo(2))
-		Expect(w.status.unsavedUnlinks()).To(BeZero())
+		Expect(w.status.unsavedUnlinks()).To(BeEquivalentTo(1))
 	})
 
 	It("is not written once another operator has the lease", func() {

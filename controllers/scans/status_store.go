@@ -62,24 +62,30 @@ func (s *statusStore) edit(change func(*v1alpha1.CacheGuard)) {
 // repeated loses and doubles nothing. It goes ahead even if the worker is being stopped, but only on the leader.
 //
 // Saves may overlap. Each takes its revision after it has read the guard, and the API server refuses a write if another
-// came after that read, so an older revision never replaces a newer one.
+// came after that read, so an older revision never replaces a newer one. A save whose edits another has stored meanwhile
+// writes nothing, so none loses to the others for long.
 func (s *statusStore) save(ctx context.Context) error {
-	if s.isSaved() {
+	edits, changed := s.editCount()
+	if !changed {
 		return nil
 	}
 	return s.runner.callAPI(context.WithoutCancel(ctx), func(ctx context.Context) error {
 		if err := s.runner.lease.check(ctx); err != nil {
 			return err
 		}
-		var written revision
+		var written *revision
 		stored, err := s.runner.status.Edit(ctx, s.key, s.uid, func(live *v1alpha1.CacheGuard) {
-			written = s.revision()
-			copyWorkerFields(&live.Status, written.status.DeepCopy())
+			written = s.revisionToWrite(edits)
+			if written != nil {
+				copyWorkerFields(&live.Status, written.status.DeepCopy())
+			}
 		})
 		if err != nil {
 			return fmt.Errorf("writing the status: %w", err)
 		}
-		s.markSaved(written, stored.ResourceVersion)
+		if written != nil {
+			s.markSaved(*written, stored.ResourceVersion)
+		}
 		return nil
 	})
 }
@@ -102,16 +108,21 @@ func (s *statusStore) unsavedUnlinks() int64 {
 	return s.guard.Status.TotalUnlinked - s.saved.status.TotalUnlinked
 }
 
-func (s *statusStore) isSaved() bool {
+// editCount returns the count of edits so far, and whether the status differs from the saved one.
+func (s *statusStore) editCount() (edits int, changed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return equality.Semantic.DeepEqual(s.saved.status, &s.guard.Status)
+	return s.edits, !equality.Semantic.DeepEqual(s.saved.status, &s.guard.Status)
 }
 
-func (s *statusStore) revision() revision {
+// revisionToWrite returns the latest revision, or nil if so many edits are saved already.
+func (s *statusStore) revisionToWrite(edits int) *revision {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return revision{status: s.guard.Status.DeepCopy(), edits: s.edits}
+	if s.saved.edits >= edits {
+		return nil
+	}
+	return &revision{status: s.guard.Status.DeepCopy(), edits: s.edits}
 }
 
 func (s *statusStore) markSaved(written revision, resourceVersion string) {
