@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -215,23 +214,6 @@ func (s server) keys(pattern string) []string {
 	keys, err := s.Client.Keys(ctx, pattern).Result()
 	Expect(err).NotTo(HaveOccurred())
 	return keys
-}
-
-// awaitWatch waits until one connection has read INFO keysizes twice, which only a watch does that has its baseline.
-func (s server) awaitWatch() {
-	GinkgoHelper()
-	Expect(s.Client.Do(ctx, "CONFIG", "SET", "slowlog-log-slower-than", 0, "slowlog-max-len", 10_000).Err()).To(Succeed())
-	Eventually(func() map[string]int {
-		commands, err := s.Client.SlowLogGet(ctx, -1).Result()
-		Expect(err).NotTo(HaveOccurred())
-		reads := map[string]int{}
-		for _, command := range commands {
-			if strings.EqualFold(strings.Join(command.Args, " "), "INFO keysizes") {
-				reads[command.ClientAddr]++
-			}
-		}
-		return reads
-	}).Should(ContainElement(BeNumerically(">=", 2)))
 }
 
 // alias is another address of the same server.

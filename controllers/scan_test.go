@@ -242,14 +242,15 @@ mall:
 		shop := newGuard("shop", redis.Addr, unlinking)
 		shop.awaitScan()
 		restart()
-		redis.awaitWatch() // What is there when the watch begins is no growth.
+		// What is there when the new watch begins is no growth.
+		Eventually(op.logged).Should(ContainSubstring(`"sinceLastScan":false`))
 		redis.addHash("big:new", 200)
 		Eventually(shop.events).WithArguments("ScanComplete").Should(ContainElement(ContainSubstring("big:new")))
 		Expect(redis.keys("*")).To(BeEmpty())
 	},
 		Entry("of the operator", func() {
 			op.stop()
-			startOperator()
+			op = startOperator()
 		}),
 		Entry("of Redis", func() { redis.Restart() }),
 	)

@@ -18,14 +18,13 @@ const storedSingly, unlinkBatch = 100, 20
 type gate struct {
 	worker  *worker
 	foreign []match.ForeignPrefix
-	// earlierUnlinks counts the deletions of the hour before the scan, and unlinks the scan's own.
-	earlierUnlinks int64
-	unlinks        *unlinkTally
+	// When the scan began, the last hour had hourAtStart deletions, and status.totalUnlinked was totalAtStart.
+	hourAtStart, totalAtStart int64
 }
 
-func newGate(w *worker, guard *v1alpha1.CacheGuard, o *outcome) gate {
-	earlier, _ := guard.Status.Ledger.Spent(w.runner.clock.Now())
-	return gate{worker: w, foreign: o.foreign, earlierUnlinks: earlier, unlinks: &o.unlinks}
+func newGate(w *worker, guard *v1alpha1.CacheGuard, foreign []match.ForeignPrefix) gate {
+	lastHour, _ := guard.Status.Ledger.Spent(w.runner.clock.Now())
+	return gate{worker: w, foreign: foreign, hourAtStart: lastHour, totalAtStart: guard.Status.TotalUnlinked}
 }
 
 // beforeChange returns an error if the next change must not be made.
@@ -39,8 +38,9 @@ func (g gate) beforeChange(ctx context.Context) error {
 }
 
 func (g gate) mustStoreUnlinks() bool {
-	unsaved := g.worker.status.unsavedUnlinks()
-	return unsaved >= unlinkBatch || unsaved > 0 && g.earlierUnlinks+g.unlinks.count() <= storedSingly
+	total, unsaved := g.worker.status.unlinkCounts()
+	thisHour := g.hourAtStart + total - g.totalAtStart
+	return unsaved >= unlinkBatch || unsaved > 0 && thisHour <= storedSingly
 }
 
 // checkAuthority confirms that this process leads, that the guard still exists with the same spec, and that no new

@@ -59,7 +59,7 @@ var _ = Describe("The gate", func() {
 	BeforeEach(func() {
 		op = newOperator()
 		w = op.startWorker(newGuard("shop", noRedis))
-		options := w.engineOptions(w.status.snapshot(), &outcome{})
+		options := w.engineOptions(w.status.snapshot(), nil)
 		unlink = func() { options.OnUnlink(v1alpha1.Unlink{Key: "big:1"}) }
 		beforeChange = func() error { return options.BeforeChange(op.ctx) }
 	})
@@ -135,7 +135,8 @@ var _ = Describe("A worker's status", func() {
 		releaseOld()
 		Eventually(old).Should(Receive(Succeed()))
 		Expect(op.stored(w).TotalUnlinked).To(BeEquivalentTo(2))
-		Expect(w.status.unsavedUnlinks()).To(BeEquivalentTo(1))
+		_, unsaved := w.status.unlinkCounts()
+		Expect(unsaved).To(BeEquivalentTo(1))
 	})
 
 	It("is not written once another operator has the lease", func() {

@@ -3,7 +3,6 @@ package scans
 import (
 	"errors"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
@@ -59,8 +58,8 @@ type outcome struct {
 
 	// The rest is set only if a scan started.
 
-	// Result is the engine's, and covers this scan alone.
-	*report.Result
+	// result is the engine's, and covers this scan alone.
+	result *report.Result
 	// lastScan is the report as the status shows it, and verdict is what that makes of Compliant.
 	lastScan v1alpha1.Report
 	verdict  report.Verdict
@@ -69,7 +68,6 @@ type outcome struct {
 	took       time.Duration
 	// foreign lists the prefixes that other guards governed when the scan began.
 	foreign []match.ForeignPrefix
-	unlinks unlinkTally
 }
 
 // obstacle returns the error that the worker must back off from, if any. A scan that failed part-way is no obstacle:
@@ -84,14 +82,6 @@ func (o *outcome) obstacle() error {
 // isNews reports whether the outcome deserves an event and a line in the log.
 func (o *outcome) isNews() bool { return o.ending != unreachable && !o.nothingNew }
 
-// repaired counts the TTLs that this scan repaired.
-func (o *outcome) repaired() int64 {
-	if o.Result == nil {
-		return 0
-	}
-	return o.Repaired
-}
-
 // resultLabel names the ending in the metrics and the log.
 func (o *outcome) resultLabel() string {
 	switch o.ending {
@@ -103,10 +93,3 @@ func (o *outcome) resultLabel() string {
 		return metrics.ResultFailed
 	}
 }
-
-// unlinkTally counts the deletions of a running scan. It is safe for concurrent use.
-type unlinkTally struct{ keys atomic.Int64 }
-
-func (t *unlinkTally) add() { t.keys.Add(1) }
-
-func (t *unlinkTally) count() int64 { return t.keys.Load() }

@@ -6,6 +6,7 @@ import (
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/controllers/peers"
 	"cacheguard.dev/cacheguard/internal/keyspace"
+	"cacheguard.dev/cacheguard/internal/keyspace/match"
 	"cacheguard.dev/cacheguard/internal/keyspace/progress"
 )
 
@@ -49,7 +50,7 @@ func (w *worker) scan(ctx context.Context, job *job) *outcome {
 	o := &outcome{job: job, foreign: foreign}
 	progressStatus := startProgress(ctx, w)
 	defer progressStatus.stop()
-	options := w.engineOptions(guard, o)
+	options := w.engineOptions(guard, foreign)
 	options.OnProgress = func(p progress.Progress) {
 		progressStatus.set(p)
 		if p.Total > fewKeys || p.Phase == progress.Sampling {
@@ -64,12 +65,12 @@ func (w *worker) scan(ctx context.Context, job *job) *outcome {
 }
 
 // engineOptions connects a scan to the guard's stored budget, the gate and the sinks.
-func (w *worker) engineOptions(guard *v1alpha1.CacheGuard, o *outcome) keyspace.Options {
+func (w *worker) engineOptions(guard *v1alpha1.CacheGuard, foreign []match.ForeignPrefix) keyspace.Options {
 	options := keyspace.Options{
-		Clock: w.runner.clock, Logger: w.log, Pacers: &w.runner.pacers, Foreign: o.foreign,
+		Clock: w.runner.clock, Logger: w.log, Pacers: &w.runner.pacers, Foreign: foreign,
 		Ledger: guard.Status.Ledger, SaveLedger: w.status.saveLedger,
-		BeforeChange: newGate(w, guard, o).beforeChange,
-		OnUnlink:     func(unlink v1alpha1.Unlink) { w.publishUnlink(o, unlink) },
+		BeforeChange: newGate(w, guard, foreign).beforeChange,
+		OnUnlink:     w.publishUnlink,
 	}
 	if last := guard.Status.LastScan; last != nil {
 		options.SlowSince = last.StartTime.Time
@@ -77,12 +78,11 @@ func (w *worker) engineOptions(guard *v1alpha1.CacheGuard, o *outcome) keyspace.
 	return options
 }
 
-func (w *worker) publishUnlink(o *outcome, unlink v1alpha1.Unlink) {
+func (w *worker) publishUnlink(unlink v1alpha1.Unlink) {
 	unlink.Bytes = max(unlink.Bytes, 0) // The server gave the figure, and a counter panics at a negative step.
 	for _, s := range w.sinks {
 		if s, ok := s.(unlinkSink); ok {
 			s.unlinked(unlink)
 		}
 	}
-	o.unlinks.add()
 }

@@ -5,7 +5,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"k8s.io/utils/clock"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/test/fixture"
@@ -14,7 +13,6 @@ import (
 var _ = It("gives every guard of a server the same set of pacers, under any address, and no guard of another server", func() {
 	op := newOperator()
 	shared, other := fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{}), fixture.StartRedis(GinkgoTB(), fixture.RedisConfig{})
-	op.Runner.clock = clock.RealClock{} // The sample takes real time.
 	sampling := func(name, addr string) *worker {
 		guard := newGuard(name, addr)
 		guard.Spec.HotKeys = &v1alpha1.HotKeys{Source: v1alpha1.HotKeySourceHotkeys, Window: v1alpha1.Duration(time.Second)}

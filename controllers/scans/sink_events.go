@@ -22,12 +22,12 @@ func (s eventSink) publish(_ context.Context, o *outcome) error {
 		return nil
 	}
 	// Events about one resource version are merged, whatever their notes. The status sink has just made a new one.
-	s.events.Eventf(s.status.snapshot(), nil, eventType(o), eventReason(o), "Scan", "%s", status.Shorten(report.Summary(o.Result)))
+	s.events.Eventf(s.status.snapshot(), nil, eventType(o), eventReason(o), "Scan", "%s", status.Shorten(report.Summary(o.result)))
 	return nil
 }
 
 func eventType(o *outcome) string {
-	if o.unlinks.count() > 0 || o.ending == failed || o.ending == completed && o.verdict.Compliance != report.Compliant {
+	if o.result.Unlinked > 0 || o.ending == failed || o.ending == completed && o.verdict.Compliance != report.Compliant {
 		return corev1.EventTypeWarning
 	}
 	return corev1.EventTypeNormal

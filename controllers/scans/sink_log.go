@@ -24,11 +24,11 @@ func (s logSink) publish(_ context.Context, o *outcome) error {
 		// The status does not name the guards of other namespaces.
 		s.log.Info("Other guards govern keys in this database", "peers", governingGuards(o.foreign))
 	}
-	left := report.Unresolved(o.Report)
+	left := report.Unresolved(o.result.Report)
 	for _, f := range left[:min(len(left), loggedFindings)] {
 		s.log.Info("Finding", "kind", f.Kind, "key", f.Key, "prefix", f.Prefix, "node", f.Node, "outcome", f.Outcome, "detail", f.Message)
 	}
-	s.log.Info(report.Summary(o.Result), "scope", o.job.scope(), "result", o.resultLabel(), "unlinked", o.unlinks.count(), "repaired", o.repaired())
+	s.log.Info(report.Summary(o.result), "scope", o.job.scope(), "result", o.resultLabel(), "unlinked", o.result.Unlinked, "repaired", o.result.Repaired)
 	return nil
 }
 

@@ -22,10 +22,12 @@ func newMetricsSink(w *worker, guard *v1alpha1.CacheGuard) metricsSink {
 
 func (s metricsSink) unlinked(unlink v1alpha1.Unlink) { s.metrics.Unlinked(s.guard, unlink) }
 
-// publish counts a full scan that could not start as failed, since it was due.
 func (s metricsSink) publish(_ context.Context, o *outcome) error {
-	if o.ending != unreachable || o.job.isFull() {
-		s.metrics.Scanned(s.guard, o.job.scope(), o.resultLabel(), o.repaired())
+	switch {
+	case o.ending != unreachable:
+		s.metrics.Scanned(s.guard, o.job.scope(), o.resultLabel(), o.result.Repaired)
+	case o.job.isFull(): // It was due, so it counts as failed although it never started.
+		s.metrics.Scanned(s.guard, o.job.scope(), o.resultLabel(), 0)
 	}
 	return nil
 }

@@ -101,11 +101,12 @@ func (s *statusStore) saveLedger(ctx context.Context, ledger v1alpha1.Ledger) er
 	return err
 }
 
-// unsavedUnlinks counts the deletions that the API server does not have yet.
-func (s *statusStore) unsavedUnlinks() int64 {
+// unlinkCounts returns status.totalUnlinked, and how many of those deletions the API server does not have yet.
+func (s *statusStore) unlinkCounts() (total, unsaved int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.guard.Status.TotalUnlinked - s.saved.status.TotalUnlinked
+	total = s.guard.Status.TotalUnlinked
+	return total, total - s.saved.status.TotalUnlinked
 }
 
 // editCount returns the count of edits so far, and whether the status differs from the saved one.

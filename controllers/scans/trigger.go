@@ -6,6 +6,8 @@ import (
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/controllers/metrics"
+	"cacheguard.dev/cacheguard/internal/keyspace/source"
+	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
 // A trigger decides when a guard is scanned. The worker calls its methods from one goroutine, and they must not block.
@@ -32,11 +34,19 @@ func newTriggers(ctx context.Context, w *worker, guard *v1alpha1.CacheGuard) []t
 type job struct {
 	// at is when it is due.
 	at time.Time
-	// types limits a partial scan to the keys of these types. It is empty for a full scan.
-	types []string
+	// partial makes it a partial scan, of the keys from the source that it returns. It needs the worker to have a baseline.
+	partial func(redisconn.Settings) source.Source
 }
 
-func (j *job) isFull() bool { return len(j.types) == 0 }
+func (j *job) isFull() bool { return j.partial == nil }
+
+// source returns where the job's keys come from.
+func (j *job) source(settings redisconn.Settings) source.Source {
+	if j.isFull() {
+		return source.Walk(settings)
+	}
+	return j.partial(settings)
+}
 
 // scope names the kind of scan in the metrics and the log.
 func (j *job) scope() string {

@@ -45,7 +45,7 @@ func (t *intervalTrigger) scanEnded(_ context.Context, o *outcome) {
 		t.scheduleIn(t.interval)
 	case failed:
 		t.failures++
-		t.scheduleIn(min(t.interval, retryAfter(t.failures, o.Commands)))
+		t.scheduleIn(min(t.interval, retryAfter(t.failures, o.result.Commands)))
 	case unreachable:
 		t.status.edit(func(guard *v1alpha1.CacheGuard) { guard.Status.NextScanTime = nil })
 	}

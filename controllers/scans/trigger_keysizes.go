@@ -7,7 +7,11 @@ import (
 	"time"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
-	"cacheguard.dev/cacheguard/internal/keyspace/report"
+	"cacheguard.dev/cacheguard/internal/keyspace/facts"
+	"cacheguard.dev/cacheguard/internal/keyspace/source"
+	"cacheguard.dev/cacheguard/internal/keyspace/source/keysizes"
+	"cacheguard.dev/cacheguard/internal/redisconn"
+	"cacheguard.dev/cacheguard/internal/scanpolicy"
 )
 
 const (
@@ -18,13 +22,10 @@ const (
 	shortestReconnect = 5 * time.Second
 )
 
-// errCannotWatch means that only full scans will find big keys: the servers keep no histograms, or no rule has a limit.
-var errCannotWatch = errors.New("INFO keysizes cannot be watched")
-
 // growthWatch says what a watch on INFO keysizes waits for.
 type growthWatch struct {
 	// baseline holds the histograms that growth is measured from. It is nil if the worker has yet to scan.
-	baseline *report.Result
+	baseline *facts.Baseline
 	// notBefore is the end of the rest after the last partial scan.
 	notBefore time.Time
 	// mayScanFully allows a full scan for growth on servers that the baseline does not cover.
@@ -35,7 +36,7 @@ type growthWatch struct {
 // a partial scan when keys grow to where they may break a limit.
 type keysizesTrigger struct {
 	worker *worker
-	// awaitGrowth is worker.awaitGrowth.
+	// awaitGrowth is pollHistograms. It is a field so that the timing can be tested with no server.
 	awaitGrowth func(context.Context, growthWatch) (*job, error)
 
 	// found gets the job of the present watch, and cancel ends that watch.
@@ -52,7 +53,8 @@ type keysizesTrigger struct {
 }
 
 func newKeysizesTrigger(ctx context.Context, w *worker, guard *v1alpha1.CacheGuard) *keysizesTrigger {
-	t := &keysizesTrigger{worker: w, awaitGrowth: w.awaitGrowth}
+	t := &keysizesTrigger{worker: w}
+	t.awaitGrowth = t.pollHistograms
 	if w.secretsErr == nil && storedDueTime(guard).After(w.runner.clock.Now()) {
 		t.startWatch(ctx, 0)
 	}
@@ -109,7 +111,10 @@ func (t *keysizesTrigger) fullScanEnded(ctx context.Context, o *outcome) {
 func (t *keysizesTrigger) startWatch(ctx context.Context, delay time.Duration) {
 	w, found := t.worker, &atomic.Pointer[job]{}
 	// Servers that are new each time, as behind a load balancer, must not cause one full scan after another.
-	watch := growthWatch{baseline: w.baseline, notBefore: t.restEnd, mayScanFully: !t.askedForFull}
+	watch := growthWatch{notBefore: t.restEnd, mayScanFully: !t.askedForFull}
+	if w.baseline != nil {
+		watch.baseline = w.baseline.Baseline
+	}
 	ctx, t.cancel = context.WithCancel(ctx)
 	t.found = found
 	w.background.Go(func() {
@@ -130,11 +135,45 @@ func (t *keysizesTrigger) watch(ctx context.Context, watch growthWatch, delay ti
 		}
 		began := clock.Now()
 		job, err := t.awaitGrowth(ctx, watch)
-		if err == nil || errors.Is(err, errCannotWatch) {
+		if err == nil || errors.Is(err, keysizes.ErrUnavailable) {
 			return job
 		}
 		delay = reconnectDelay(delay, clock.Since(began))
 	}
+}
+
+// pollHistograms returns a job once keys have grown: a partial scan, or a full one if the baseline does not cover the
+// servers, as after a restart or a failover.
+func (t *keysizesTrigger) pollHistograms(ctx context.Context, watch growthWatch) (*job, error) {
+	if watch.baseline != nil {
+		types, err := t.grownTypes(ctx, watch.baseline, watch.notBefore)
+		if err == nil {
+			return &job{partial: func(settings redisconn.Settings) source.Source { return source.WalkTypes(settings, types) }}, nil
+		}
+		serversChanged := errors.Is(err, keysizes.ErrUnavailable) && len(watch.baseline.Keysizes) > 0
+		if !serversChanged {
+			return nil, err
+		}
+	}
+	if !watch.mayScanFully {
+		return nil, keysizes.ErrUnavailable
+	}
+	if _, err := t.grownTypes(ctx, nil, watch.notBefore); err != nil {
+		return nil, err
+	}
+	return &job{}, nil
+}
+
+// grownTypes waits until keys have grown since a baseline, or since now if that is nil.
+func (t *keysizesTrigger) grownTypes(ctx context.Context, since *facts.Baseline, notBefore time.Time) (types []string, err error) {
+	w := t.worker
+	watch := keysizes.Watch{Rules: scanpolicy.Of(w.spec).Rules, Since: since, NotBefore: notBefore, Clock: w.runner.clock}
+	watch.OnStart = func() { w.log.Debug("Watching for keys that grow", "sinceLastScan", since != nil) }
+	err = w.withRedis(ctx, func(ctx context.Context, settings redisconn.Settings) (err error) {
+		types, err = keysizes.Await(ctx, settings, watch)
+		return err
+	})
+	return types, err
 }
 
 // reconnectDelay returns the wait after a watch that broke, given the wait before it and how long it lasted. It doubles

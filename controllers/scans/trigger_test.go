@@ -12,14 +12,17 @@ import (
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/controllers/status"
 	"cacheguard.dev/cacheguard/internal/keyspace/report"
+	"cacheguard.dev/cacheguard/internal/keyspace/source"
+	"cacheguard.dev/cacheguard/internal/keyspace/source/keysizes"
+	"cacheguard.dev/cacheguard/internal/redisconn"
 )
 
 // partialJob returns a job for a partial scan, which no spec here runs.
-func partialJob() *job { return &job{types: []string{"hash"}} }
+func partialJob() *job { return &job{partial: func(redisconn.Settings) source.Source { return nil }} }
 
 // costly returns the outcome of a full scan that failed after so many commands.
 func costly(commands int64) *outcome {
-	return &outcome{job: &job{}, ending: failed, Result: &report.Result{Report: v1alpha1.Report{Commands: commands}}}
+	return &outcome{job: &job{}, ending: failed, result: &report.Result{Report: v1alpha1.Report{Commands: commands}}}
 }
 
 func full(e ending) *outcome { return &outcome{job: &job{}, ending: e} }
@@ -133,8 +136,13 @@ var _ = Describe("The request trigger", func() {
 		Expect(t.next()).To(BeNil())
 		request("1")
 		op.tell(t, o)
-		Expect(handled() == "1").To(Equal(answered))
-		Expect(t.next() == nil).To(Equal(answered))
+		if answered {
+			Expect(handled()).To(Equal("1"))
+			Expect(t.next()).To(BeNil())
+		} else {
+			Expect(handled()).To(BeEmpty())
+			Expect(t.next()).To(Equal(&job{}))
+		}
 	},
 		Entry("by a complete scan", full(completed), true),
 		Entry("by a failed one", full(failed), true),
@@ -242,7 +250,7 @@ var _ = Describe("The keysizes trigger", func() {
 		forward := &job{}
 		Expect(grow(forward).mayScanFully).To(BeTrue())
 		op.tell(t, &outcome{job: forward, ending: completed})
-		Expect(endWatch(0, reply{err: errCannotWatch}).mayScanFully).To(BeFalse())
+		Expect(endWatch(0, reply{err: keysizes.ErrUnavailable}).mayScanFully).To(BeFalse())
 
 		op.tell(t, full(completed))
 		Expect(grow(forward).mayScanFully).To(BeTrue())
