@@ -32,9 +32,11 @@ type Batcher[In, Out any] struct {
 }
 
 type batch[In, Out any] struct {
-	items      []In
-	full, done chan struct{}
-	out        Out
+	items []In
+	// full is closed once the batch is full. A batch that does not wait has none.
+	full chan struct{}
+	done sync.WaitGroup
+	out  Out
 }
 
 // New returns a Batcher for batches of up to size items. The items of one caller are never split.
@@ -49,7 +51,7 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, items ...In) (Out, int) {
 	if index == 0 {
 		b.run(ctx, joined)
 	}
-	<-joined.done
+	joined.done.Wait()
 	return joined.out, index
 }
 
@@ -73,7 +75,11 @@ func (b *Batcher[In, Out]) join(items []In) (joined *batch[In, Out], index int) 
 		b.markFull()
 	}
 	if b.open == nil {
-		b.open = &batch[In, Out]{full: make(chan struct{}), done: make(chan struct{})}
+		b.open = &batch[In, Out]{}
+		b.open.done.Add(1)
+		if b.maxWait != NoWait {
+			b.open.full = make(chan struct{})
+		}
 	}
 	joined, index = b.open, len(b.open.items)
 	joined.items = append(joined.items, items...)
@@ -85,12 +91,14 @@ func (b *Batcher[In, Out]) join(items []In) (joined *batch[In, Out], index int) 
 
 // markFull ends the open batch's wait. It is called with mu held.
 func (b *Batcher[In, Out]) markFull() {
-	close(b.open.full)
+	if b.open.full != nil {
+		close(b.open.full)
+	}
 	b.open = nil
 }
 
 func (b *Batcher[In, Out]) run(ctx context.Context, next *batch[In, Out]) {
-	defer close(next.done)
+	defer next.done.Done()
 	if b.maxWait == NoWait {
 		runtime.Gosched()
 	} else {
