@@ -27,7 +27,8 @@ type Result struct {
 	Profiles []tally.Profile `json:"-"`
 	// Types names the types that a partial scan looked at. It is empty for a full scan.
 	Types []string `json:"-"`
-	// Baseline is for the partial scans that follow. It is nil unless the scan was complete.
+	// Baseline is for the partial scans that follow. It is nil unless the scan was complete. A partial scan's own covers
+	// too little for that: use the one from Combine.
 	Baseline *facts.Baseline `json:"-"`
 
 	// parts is what Combine needs besides.
@@ -81,7 +82,7 @@ func (r *Result) addPrefixes(in Input) {
 			Prefix: in.Policy.ShowPrefix(profile.Prefix), Discovered: profile.Discovered, Keys: profile.Keys, Bytes: profile.Bytes, BigKeys: profile.BigKeys,
 		}
 		if !profile.Discovered {
-			row.Changes = in.Record.Changes[in.Policy.Rules.Match(profile.Prefix).Index]
+			row.Changes = in.Record.Changes[profile.RuleIndex]
 		}
 		if profile.WithTTL+profile.WithoutTTL > 0 {
 			row.WithoutTTL = &profile.WithoutTTL

@@ -36,7 +36,7 @@ type family struct {
 func NewPrefixes(rules *match.Rules) *Prefixes {
 	p := &Prefixes{rules: rules, families: map[string]*family{}}
 	for _, r := range rules.All {
-		p.declared = append(p.declared, Profile{Prefix: r.Prefix, Discovered: !r.Declared})
+		p.declared = append(p.declared, Profile{Prefix: r.Prefix, Discovered: !r.Declared, RuleIndex: r.Index})
 	}
 	return p
 }

@@ -13,6 +13,8 @@ type Profile struct {
 	// Prefix is not escaped or masked. A discovered "" holds the keys that fit no other prefix.
 	Prefix     string
 	Discovered bool
+	// RuleIndex is that of the rule which governs its keys.
+	RuleIndex int
 
 	Keys, BigKeys   int64
 	Bytes, MaxBytes int64
