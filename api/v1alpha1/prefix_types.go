@@ -4,8 +4,8 @@ import "time"
 
 // Prefix holds the rules for the keys that start with one prefix.
 //
-// +kubebuilder:validation:XValidation:rule=`size(self.prefix) > 0 || !has(self.bigKey) || self.bigKey.action != 'Unlink'`,message="Unlink needs a non-empty prefix",fieldPath=".bigKey.action"
-// +kubebuilder:validation:XValidation:rule=`size(self.prefix) > 0 || !has(self.ttl) || self.ttl.action != 'Repair'`,message="Repair needs a non-empty prefix",fieldPath=".ttl.action"
+// +kubebuilder:validation:XValidation:rule=`size(self.prefix) > 0 || !has(self.bigKey) || self.bigKey.action == 'Report'`,message="an action that changes keys needs a non-empty prefix",fieldPath=".bigKey.action"
+// +kubebuilder:validation:XValidation:rule=`size(self.prefix) > 0 || !has(self.ttl) || self.ttl.action == 'Report'`,message="an action that changes keys needs a non-empty prefix",fieldPath=".ttl.action"
 // +kubebuilder:validation:XValidation:rule=`!has(self.ignore) || !self.ignore || !has(self.ttl) && !has(self.bigKey)`,message="an ignored prefix is never measured: remove ignore, or remove ttl and bigKey",fieldPath=".ignore"
 type Prefix struct {
 	// The literal bytes that the keys start with, never a glob: "user:*" matches only keys with a star

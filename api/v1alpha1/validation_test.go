@@ -54,8 +54,8 @@ var rules = []rule{
 	{"redis.timeout", redis("timeout: %s"), "must be from 100ms to 1m", values("100ms | 1m | 0d30s"), values("99ms | 61s | 0.001d")},
 	{"secretRef.name", redis("secretRef: {name: %s}"), "must be an object's name", values("redis-auth.v2"), values("other/auth | Auth")},
 
-	{"bigKey.action", `prefixes: [{prefix: %s, bigKey: {maxSize: 1Mi, action: Unlink}}]`, "Unlink needs a non-empty prefix", values("p"), values(`""`)},
-	{"ttl.action", `prefixes: [{prefix: %s, ttl: {base: 1m, action: Repair}}]`, "Repair needs a non-empty prefix", values("p"), values(`""`)},
+	{"bigKey.action", `prefixes: [{prefix: %s, bigKey: {maxSize: 1Mi, action: Unlink}}]`, "an action that changes keys needs a non-empty prefix", values("p"), values(`""`)},
+	{"ttl.action", `prefixes: [{prefix: %s, ttl: {base: 1m, action: Repair}}]`, "an action that changes keys needs a non-empty prefix", values("p"), values(`""`)},
 	{"bigKey.action", prefix("bigKey: {maxSize: 1Mi, action: %s}"), `supported values: "Report", "Unlink"`, values("Report"), values("Repair | unlink")},
 	{"ignore", prefix("ignore: true, %s"), "an ignored prefix is never measured", values("cache: {}"), values("ttl: {} | bigKey: {maxSize: 1}")},
 	{"ttl.base", prefix("ttl: {action: Repair, %s: 1m}"), "Repair needs base", values("base"), values("max")},

@@ -692,13 +692,13 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - fieldPath: .bigKey.action
-                    message: Unlink needs a non-empty prefix
+                    message: an action that changes keys needs a non-empty prefix
                     rule: size(self.prefix) > 0 || !has(self.bigKey) || self.bigKey.action
-                      != 'Unlink'
+                      == 'Report'
                   - fieldPath: .ttl.action
-                    message: Repair needs a non-empty prefix
+                    message: an action that changes keys needs a non-empty prefix
                     rule: size(self.prefix) > 0 || !has(self.ttl) || self.ttl.action
-                      != 'Repair'
+                      == 'Report'
                   - fieldPath: .ignore
                     message: 'an ignored prefix is never measured: remove ignore,
                       or remove ttl and bigKey'

@@ -23,11 +23,19 @@ var (
 	resultMarks = map[v1alpha1.CheckResult]cell{
 		v1alpha1.CheckPassed: left(good, "✓"), v1alpha1.CheckFailed: left(bad, "✗"), v1alpha1.CheckUnknown: left(unsure, "?"),
 	}
-	outcomeTones = map[v1alpha1.Outcome]tone{
-		v1alpha1.OutcomeUnlinked: good, v1alpha1.OutcomeRepaired: good, v1alpha1.OutcomeFailed: bad,
-		v1alpha1.OutcomeWouldUnlink: unsure, v1alpha1.OutcomeWouldRepair: unsure, v1alpha1.OutcomeSpared: unsure,
-	}
 )
+
+func toneOf(outcome v1alpha1.Outcome) tone {
+	switch {
+	case outcome.Resolves():
+		return good
+	case outcome == v1alpha1.OutcomeFailed:
+		return bad
+	case outcome == v1alpha1.OutcomeReported:
+		return plain
+	}
+	return unsure
+}
 
 // Scan prints a scan's report: the first rows of each table, or all. The verdict comes last, where the
 // eye is when the command ends.
@@ -150,7 +158,7 @@ func findingRow(finding v1alpha1.Finding, withNode bool) row {
 		size = right(plain, words.Bytes(finding.Bytes))
 	}
 	if finding.Outcome != v1alpha1.OutcomeReported {
-		outcome = left(outcomeTones[finding.Outcome], string(finding.Outcome))
+		outcome = left(toneOf(finding.Outcome), string(finding.Outcome))
 	}
 	return row{[]cell{left(accent, phrase.Subject(finding)), left(faint, finding.Type), size, outcome}, note}
 }

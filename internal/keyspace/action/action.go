@@ -30,8 +30,11 @@ type Action struct {
 	Budget *Budget
 	// BlockedReason is the reason of a verdict when the typo guard holds the action back.
 	BlockedReason string
-	// Removes is true if the key is gone afterwards.
-	Removes bool
+	// Removes is true if no key has that name afterwards, and Deletes if its value is gone too.
+	Removes, Deletes bool
+	// OnlyShortens is true if the key keeps its newest elements and its TTL. Such an action may change a hot key, and a
+	// stream with consumer groups.
+	OnlyShortens bool
 	// PipelineSize is how many changes are sent together, after one look at the gate.
 	PipelineSize int
 	Phase        progress.Phase
@@ -56,14 +59,16 @@ type LogLines struct {
 type Change struct {
 	Key    *facts.Key
 	Script string
-	Args   []any
+	// OtherKeys follow the key in the script's KEYS, and must be in its slot.
+	OtherKeys []string
+	Args      []any
 	// Details are pairs of a name and a value, which tell the log what the key was before.
 	Details []any
 	// Note ends the finding's message, and Warning tells of a side effect once for the whole report.
 	Note, Warning string
 	// Evictable is how much more memory is in keys with a TTL afterwards.
 	Evictable int64
-	// Undo, if set, takes back what Prepare had counted on, when the key is not changed after all.
+	// Undo, if set, takes back what Prepare had counted on, when the key stays as it was read.
 	Undo func()
 }
 

@@ -21,7 +21,7 @@ type Status string
 
 // The statuses that all actions have in common.
 const (
-	Done Status = "done"
+	Made Status = "done"
 	// Changed means that the key vanished or no longer needed the change.
 	Changed Status = "changed"
 	// Consumed means that a stream has gained a consumer group.
@@ -41,7 +41,7 @@ type Reply struct {
 }
 
 // MayHaveChanged reports whether the key was changed, or may have been.
-func (r Reply) MayHaveChanged() bool { return r.Status == Done || r.Status == Unconfirmed }
+func (r Reply) MayHaveChanged() bool { return r.Status == Made || r.Status == Unconfirmed }
 
 // Send makes changes in one pipeline, and returns a reply for each. The gate is asked last of all. An error ends the scan.
 func Send(ctx context.Context, node *server.Node, changes []Change, gate func() error) ([]Reply, error) {
@@ -71,7 +71,10 @@ func commandsOf(ctx context.Context, changes []Change) []redis.Cmder {
 	commands := make([]redis.Cmder, len(changes))
 	var hash string
 	for i, change := range changes {
-		call := []any{"EVALSHA", hash, 1, change.Key.Name}
+		call := []any{"EVALSHA", hash, 1 + len(change.OtherKeys), change.Key.Name}
+		for _, name := range change.OtherKeys {
+			call = append(call, name)
+		}
 		if i == 0 || change.Script != changes[i-1].Script {
 			script := protectSource + change.Script
 			call[0], call[1], hash = "EVAL", script, redis.NewScript(script).Hash()

@@ -20,7 +20,7 @@ const unproven Status = "unproven"
 // unlink deletes a big key if it is still big.
 var unlink = &Action{
 	ActionTerms: v1alpha1.ActionUnlink.Terms(),
-	Budget:      unlinkBudget, BlockedReason: v1alpha1.ReasonUnlinkBlocked, Removes: true, PipelineSize: 1, Phase: "Unlinking",
+	Budget:      unlinkBudget, BlockedReason: v1alpha1.ReasonUnlinkBlocked, Removes: true, Deletes: true, PipelineSize: 1, Phase: "Unlinking",
 	Log: LogLines{
 		Before: "Unlinking a big key", After: "Unlinked a big key", DryRun: "Would unlink a big key", NotMade: "A big key was not seen to be unlinked",
 	},

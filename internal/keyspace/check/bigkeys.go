@@ -10,15 +10,10 @@ import (
 )
 
 var bigKey = &finding.Kind{
-	Name: v1alpha1.KindBigKey, Check: v1alpha1.CheckBigKeys, Rank: 20, Listed: 400, InPartialScans: true,
+	Name: v1alpha1.KindBigKey, Check: v1alpha1.CheckBigKeys, Rank: 20, Listed: 400,
 	Title: "Big keys", Cure: "Big keys: split them or keep them elsewhere, and delete them with UNLINK, never DEL.",
 	// A key that a change was tried on is listed, however many larger ones there are.
-	Priority: func(outcome v1alpha1.Outcome) int64 {
-		if outcome == "" || outcome == v1alpha1.OutcomeReported || outcome == v1alpha1.OutcomeSpared {
-			return 0
-		}
-		return 1
-	},
+	Priority: func(outcome finding.Outcome) bool { return outcome.Attempted },
 }
 
 // bigKeys finds the keys that are proven to break a limit on their length or memory.

@@ -53,7 +53,7 @@ type Config struct {
 // Start returns the checks of a scan.
 func Start(config *Config) (checks []Check) {
 	for _, d := range definitions {
-		if config.Scope.Partial && !slices.ContainsFunc(d.kinds, func(kind *finding.Kind) bool { return kind.InPartialScans }) {
+		if config.Scope.Partial && !slices.ContainsFunc(d.kinds, (*finding.Kind).InPartialScans) {
 			continue
 		}
 		if started := d.start(config); started != nil {

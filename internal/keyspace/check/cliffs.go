@@ -17,7 +17,7 @@ import (
 )
 
 var expiryCliff = &finding.Kind{
-	Name: v1alpha1.KindExpiryCliff, Check: v1alpha1.CheckTTLs, Rank: 40, Listed: defaultListed,
+	Name: v1alpha1.KindExpiryCliff, Check: v1alpha1.CheckTTLs, HasNoLimit: true, Rank: 40, Listed: defaultListed,
 	Title: "Expiry cliffs", Cure: "Expiry cliffs: add random jitter to the TTLs that are written. ttl.action: Repair spreads those already set.",
 }
 

@@ -11,24 +11,18 @@ import (
 
 var (
 	missingTTL = &finding.Kind{
-		Name: v1alpha1.KindMissingTTL, Check: v1alpha1.CheckTTLs, Rank: 50, Listed: defaultListed, ExamplesOfRule: 3, Priority: ttlPriority,
+		Name: v1alpha1.KindMissingTTL, Check: v1alpha1.CheckTTLs, HasNoLimit: true, Rank: 50, Listed: defaultListed, ExamplesOfRule: 3, Priority: needsAPerson,
 		Title: "Missing TTLs", Cure: "Missing TTLs: write with SET ... EX; a plain SET removes a TTL. ttl.action: Repair gives one to keys that exist.",
 	}
 	longTTL = &finding.Kind{
-		Name: v1alpha1.KindLongTTL, Check: v1alpha1.CheckTTLs, Rank: 60, Listed: defaultListed, ExamplesOfRule: 3, Priority: ttlPriority,
+		Name: v1alpha1.KindLongTTL, Check: v1alpha1.CheckTTLs, Rank: 60, Listed: defaultListed, ExamplesOfRule: 3, Priority: needsAPerson,
 		Title: "TTLs above the limit", Cure: "Long TTLs: shorten what is written, or raise ttl.max. ttl.action: Repair cuts those already set.",
 	}
 )
 
-// ttlPriority lists first the keys that no later scan will repair either, and last those that were repaired.
-func ttlPriority(outcome v1alpha1.Outcome) int64 {
-	switch outcome {
-	case v1alpha1.OutcomeSpared, v1alpha1.OutcomeFailed:
-		return 1
-	case v1alpha1.OutcomeRepaired:
-		return -1
-	}
-	return 0
+// needsAPerson reports whether no later scan will repair a key either.
+func needsAPerson(outcome finding.Outcome) bool {
+	return outcome.Result == v1alpha1.OutcomeSpared || outcome.Result == v1alpha1.OutcomeFailed
 }
 
 // ttls finds missing TTLs, TTLs above a rule's max, and expiry cliffs.
@@ -136,7 +130,9 @@ func (t *ttls) Proposals() []*finding.Proposal {
 }
 
 func (t *ttls) secondPass(proposal *finding.Proposal) *finding.SecondPass {
-	wants := func(key *facts.Key) bool { return key.TTLFault() != "" || t.expiries.cliffHolding(key) != nil }
+	wants := func(key *facts.Key) bool {
+		return t.rules[key.Rule.Index].proposal == proposal && (key.TTLFault() != "" || t.expiries.cliffHolding(key) != nil)
+	}
 	return &finding.SecondPass{
 		Needs: func(r *match.Rule) facts.Needs {
 			counts := t.rules[r.Index]

@@ -36,7 +36,7 @@ func (j *job) apply(ctx context.Context, found []finding.Finding, alsoIn []*find
 // send is the one place where a change reaches Redis, and a dry run stops short of it.
 func (j *job) send(ctx context.Context, pipeline []planned) ([]action.Reply, error) {
 	if j.e.config.Scan.DryRun {
-		return slices.Repeat([]action.Reply{{Status: action.Done}}, len(pipeline)), nil
+		return slices.Repeat([]action.Reply{{Status: action.Made}}, len(pipeline)), nil
 	}
 	changes := make([]action.Change, len(pipeline))
 	for i := range pipeline {
@@ -76,12 +76,13 @@ func (j *job) recordReplies(pipeline []planned, replies []action.Reply, alsoIn [
 				j.guards[p.Limit].remember(p.Finding.Key.Name)
 			}
 		}
-		if reply.Status == action.Done {
+		if reply.Status == action.Made {
 			j.countChange(p, alsoIn)
 		} else if reply.Status != action.Changed && p.Undo != nil {
 			p.Undo()
 		}
 		outcomes[i] = j.outcomeOf(p, reply)
+		outcomes[i].Attempted = reply.Status != action.NotSent
 		if outcomes[i].Result != "" || reply.Status == action.NotSent {
 			j.report(p.Finding, outcomes[i])
 		}
@@ -93,24 +94,26 @@ func (j *job) recordReplies(pipeline []planned, replies []action.Reply, alsoIn [
 func (j *job) countChange(p *planned, alsoIn []*finding.List) {
 	record, key, dryRun := &j.e.record, p.Finding.Key, j.e.config.Scan.DryRun
 	j.action.Count(&record.Changes[key.Rule.Index], dryRun)
-	if p.Kind.InPartialScans {
+	if p.Kind.InPartialScans() {
 		counts := record.ChangesByClass[key.Class()]
 		j.action.Count(&counts, dryRun)
 		record.ChangesByClass[key.Class()] = counts
 	}
 	record.Warning = cmp.Or(p.Warning, record.Warning)
-	switch {
-	case dryRun && j.action.Removes:
-		j.e.wouldBeGone[key.ID()] = j.action.Would
-	case dryRun:
-	case j.action.Removes:
-		record.Removed = append(record.Removed, new(*key))
+	if dryRun {
+		if j.action.Removes {
+			j.e.wouldBeGone[key.ID()] = j.action.Would
+		}
+		return
+	}
+	record.Evictable[key.Database.Shard] += p.Evictable
+	if j.action.Removes {
 		for _, list := range alsoIn {
 			list.ResolveByRemoval(key, j.action.Done)
 		}
-		fallthrough
-	default:
-		record.Evictable[key.Database.Shard] += p.Evictable
+	}
+	if j.action.Deletes {
+		record.Deleted = append(record.Deleted, new(*key))
 	}
 }
 
@@ -123,7 +126,7 @@ func (j *job) outcomeOf(p *planned, reply action.Reply) finding.Outcome {
 		return outcome
 	}
 	switch reply.Status {
-	case action.Done:
+	case action.Made:
 		return j.success(p.Note)
 	case action.NotSent:
 		return finding.Outcome{}

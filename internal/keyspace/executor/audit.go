@@ -17,14 +17,14 @@ func (j *job) announce(ctx context.Context, p *planned, status action.Status, ou
 	config, lines := &j.e.config, &j.action.Log
 	switch {
 	case status == action.NotSent:
-	case status != action.Done:
+	case status != action.Made:
 		j.e.audit(ctx, slog.LevelWarn, lines.NotMade, &p.Change, "result", status, "outcome", outcome.Result, "why", outcome.Why)
 	case config.Scan.DryRun:
 		if config.Logger.Enabled(ctx, slog.LevelInfo) {
 			j.e.audit(ctx, slog.LevelInfo, lines.DryRun, &p.Change)
 		}
 	default:
-		if key := p.Finding.Key; j.action.Removes && config.OnUnlink != nil {
+		if key := p.Finding.Key; j.action.Deletes && config.OnUnlink != nil {
 			config.OnUnlink(v1alpha1.Unlink{
 				Time: metav1.NewTime(config.Clock.Now()), Key: keyname.Shorten(config.ShowKey(key.Name)),
 				Prefix: keyname.Shorten(config.ShowPrefix(key.Rule.Prefix)), Bytes: key.Bytes, Message: p.Describe(key),

@@ -1,8 +1,6 @@
 package executor
 
 import (
-	"slices"
-
 	"cacheguard.dev/cacheguard/internal/keyspace/action"
 	"cacheguard.dev/cacheguard/internal/keyspace/facts"
 	"cacheguard.dev/cacheguard/internal/keyspace/finding"
@@ -14,6 +12,7 @@ import (
 // The reasons why a key that is not protected stays for now. Each follows "not" and the action's verb.
 const (
 	mayBeMistyped  = ": so many keys break this limit that it may be mistyped"
+	noTypoGuard    = ": its check names no limit for the typo guard"
 	budgetIsSpent  = ": the hourly budget is spent"
 	scanCutShort   = ": the scan was cut short"
 	tooManyNames   = " yet: one scan holds only so many long names"
@@ -57,12 +56,17 @@ func (j *job) hold(f *finding.Finding) finding.Outcome {
 	switch {
 	case protected.Result != "":
 		return protected
+	case f.Limit == nil && !f.Kind.HasNoLimit:
+		return j.notChanged(noTypoGuard)
 	case j.blocks(f.Limit, f.Obvious):
 		return j.notChanged(mayBeMistyped)
 	case f.Limit != nil && j.guards[f.Limit].left == 0:
 		return j.notChanged(moreThanJudged)
 	case j.quota.left(f.Key.Rule) == 0:
-		j.countOverBudget(f.Key.Rule, 1)
+		// A queue's keys were counted before its first change.
+		if j.proposal.SecondPass != nil {
+			j.countOverBudget(f.Key.Rule, 1)
+		}
 		return j.notChanged(budgetIsSpent)
 	}
 	return finding.Outcome{}
@@ -73,7 +77,7 @@ func (j *job) protection(key *facts.Key) finding.Outcome {
 	if removal, gone := j.e.wouldBeGone[key.ID()]; gone {
 		return finding.Outcome{Result: removal}
 	}
-	outcome, obstacle := j.e.protections.check(key)
+	outcome, obstacle := j.e.protections.check(key, j.action)
 	j.note(obstacle)
 	if outcome.Result != "" {
 		return outcome
@@ -89,11 +93,6 @@ func (j *job) blocks(limit *finding.Limit, obvious bool) bool {
 	return limit != nil && j.guards[limit].blocks(obvious)
 }
 
-// isBlocked reports whether a typo guard holds back a rule's keys.
-func (j *job) isBlocked(r *match.Rule) bool {
-	return slices.ContainsFunc(j.proposal.Limits, func(limit *finding.Limit) bool { return limit.Rule == r && j.guards[limit].blocked })
-}
-
 // whyNotReached returns the outcome of a finding that never came up for a change.
 func (j *job) whyNotReached(r *match.Rule, limit *finding.Limit) finding.Outcome {
 	switch {
@@ -101,7 +100,7 @@ func (j *job) whyNotReached(r *match.Rule, limit *finding.Limit) finding.Outcome
 		return j.notChanged(mayBeMistyped)
 	case !j.finished:
 		return j.notChanged(scanCutShort)
-	case j.dropped[r.Index] > j.quota.left(r):
+	case j.quota.left(r) == 0:
 		return j.notChanged(budgetIsSpent)
 	}
 	return j.notChanged(tooManyNames)

@@ -52,7 +52,7 @@ type Hooks struct {
 	// BeforeChange is asked just before each pipeline of changes, such as one unlink or 100 repairs. An error ends
 	// the scan. Pipelines can be under way side by side, so it may be called from several goroutines.
 	BeforeChange func(context.Context) error
-	// OnUnlink is told of each key just after it was removed.
+	// OnUnlink is told of each key just after it was deleted.
 	OnUnlink func(v1alpha1.Unlink)
 }
 

@@ -41,6 +41,15 @@ type dryRun struct {
 	config executor.Config
 	db     *facts.Database
 	keys   []facts.Key
+	// alter, if set, makes each finding that of a careless check.
+	alter func(*finding.Finding)
+}
+
+func (d *dryRun) altered(found []finding.Finding) []finding.Finding {
+	for i := 0; d.alter != nil && i < len(found); i++ {
+		d.alter(&found[i])
+	}
+	return found
 }
 
 // newDryRun takes a spec's prefixes and its other scan settings, in YAML.
@@ -55,7 +64,7 @@ spec: {redis: {addresses: ["redis:6379"]}, prefixes: [` + prefixes + `], scan: {
 		Clock: clocktesting.NewFakePassiveClock(noon), Progress: &progress.Tracker{},
 		Node: func(*facts.Database) *server.Node { return nil },
 		Reread: func(ctx context.Context, pass *finding.SecondPass, visit executor.Visit) error {
-			return visit(ctx, pass.Judge(d.keys, nil))
+			return visit(ctx, d.altered(pass.Judge(d.keys, nil)))
 		},
 	}
 	return d
@@ -65,7 +74,10 @@ spec: {redis: {addresses: ["redis:6379"]}, prefixes: [` + prefixes + `], scan: {
 func (d *dryRun) add(keys int, prefix string, length int64, ttl time.Duration) *facts.Key {
 	for range keys {
 		name := fmt.Sprint(prefix, len(d.keys))
-		d.keys = append(d.keys, facts.Key{Name: name, Database: d.db, Rule: d.config.Rules.Match(name), Type: facts.List, Length: length, TTL: ttl, ReadAt: noon})
+		d.keys = append(d.keys, facts.Key{
+			Name: name, Database: d.db, Rule: d.config.Rules.Match(name), Type: facts.List, Length: length, TTL: ttl, ReadAt: noon,
+			MeasuredForChange: true, LibraryChecked: true,
+		})
 	}
 	return &d.keys[len(d.keys)-1]
 }
@@ -83,7 +95,7 @@ func (d *dryRun) run() *executor.Record {
 		proposals = append(proposals, c.Proposals()...)
 	}
 	e := executor.New(d.config)
-	e.Receive(found)
+	e.Receive(d.altered(found))
 	Expect(e.Run(context.Background(), proposals)).To(Succeed())
 	return e.Record()
 }
@@ -141,6 +153,17 @@ var _ = DescribeTableSubtree("Every action", func(rule, blocked, budget string) 
 			v1alpha1.OutcomeSpared, "the guard b", []string{v1alpha1.ReasonPrefixConflict}),
 		Entry("that is a queue", func(_ *dryRun, k *facts.Key) { k.Library = &facts.Library{Match: livestate.Match{Live: true}} },
 			v1alpha1.OutcomeSpared, "allowLiveState", nil),
+		Entry("that nobody tried to recognise", func(_ *dryRun, k *facts.Key) { k.LibraryChecked = false }, v1alpha1.OutcomeSpared, "did not look", nil),
+		Entry("that was not measured for it", func(_ *dryRun, k *facts.Key) { k.MeasuredForChange = false }, v1alpha1.OutcomeSpared, "did not look", nil),
+		Entry("whose check names no limit", func(d *dryRun, _ *facts.Key) { d.alter = func(f *finding.Finding) { f.Limit = nil } },
+			v1alpha1.OutcomeReported, "no limit", nil),
+		Entry("whose rule allows no change", func(d *dryRun, _ *facts.Key) {
+			d.alter = func(f *finding.Finding) {
+				key := *f.Key
+				key.Rule = &match.Rule{Index: key.Rule.Index, Limits: key.Rule.Limits, TTL: key.Rule.TTL}
+				f.Key = &key
+			}
+		}, v1alpha1.OutcomeReported, "allows no change", nil),
 		Entry("with consumer groups", func(_ *dryRun, k *facts.Key) { k.Groups = 1 }, v1alpha1.OutcomeSpared, "has consumer groups", nil),
 		Entry("that may have some", func(_ *dryRun, k *facts.Key) { k.GroupsErr = errRefused }, v1alpha1.OutcomeSpared, "may have consumer groups", nil),
 		Entry("that is hot in the sample", func(d *dryRun, k *facts.Key) { d.db.Traffic.Hot = []facts.HotKey{{Name: k.Name}} }, v1alpha1.OutcomeSpared, "is hot", nil),
@@ -198,6 +221,17 @@ var _ = DescribeTableSubtree("Every action", func(rule, blocked, budget string) 
 },
 	Entry("Unlink", unlinking, v1alpha1.ReasonUnlinkBlocked, "maxUnlinksPerHour"),
 	Entry("Repair", repairing, v1alpha1.ReasonRepairBlocked, "maxRepairsPerHour"))
+
+var _ = It("Keys that would be repaired leave half of the list to those that are only reported", func() {
+	d := newDryRun(fmt.Sprintf(repairing, "a:", 100)+`, {prefix: "b:", ttl: {max: 1h}}`, "")
+	d.add(150, "a:", 200, facts.NoTTL)
+	d.add(150, "b:", 1, facts.NoTTL)
+	lists, outcomes := d.run().Lists, map[v1alpha1.Outcome]int{}
+	for _, e := range finding.Worst(lists[0].Kind, lists) {
+		outcomes[e.Outcome]++
+	}
+	Expect(outcomes).To(Equal(map[v1alpha1.Outcome]int{v1alpha1.OutcomeWouldRepair: 50, v1alpha1.OutcomeReported: 50}))
+})
 
 var _ = Describe("Unlink", func() {
 	DescribeTable("passes the typo guard for a few keys that would be big to anybody", func(obvious, others, changed int) {

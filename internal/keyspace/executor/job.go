@@ -19,8 +19,8 @@ type job struct {
 	lists    lists
 	guards   map[*finding.Limit]*typoGuard
 	queue    *queue
-	// By rule: the keys to change that no typo guard counts, and the keys for which the queue had no room.
-	unguarded, dropped []int64
+	// unguarded counts, by rule, the keys to change that no typo guard counts.
+	unguarded []int64
 
 	quota      quota
 	overBudget int64
@@ -31,7 +31,7 @@ func newJob(e *Executor, proposal *finding.Proposal) *job {
 	rules := e.config.Rules
 	j := &job{
 		e: e, proposal: proposal, action: action.Named(proposal.Action), lists: lists{policy: e.config.Policy},
-		guards: map[*finding.Limit]*typoGuard{}, unguarded: make([]int64, len(rules.All)), dropped: make([]int64, len(rules.All)),
+		quota: quota{shares: make([]int64, len(rules.All))}, guards: map[*finding.Limit]*typoGuard{}, unguarded: make([]int64, len(rules.All)),
 	}
 	// The typo guard may pass over some of the first few.
 	j.queue = newQueue(rules, int(e.budgets.left(j.action.Budget))+TypoAllowance)
@@ -61,7 +61,6 @@ func (j *job) receive(f *finding.Finding) *candidate {
 	}
 	kept, dropped := j.queue.add(f)
 	if dropped != nil {
-		j.dropped[dropped.Key.Rule.Index]++
 		j.report(dropped, finding.Outcome{})
 	}
 	return kept
@@ -98,10 +97,13 @@ func (j *job) demands() []int64 {
 
 func (j *job) runQueue(ctx context.Context, demands []int64) error {
 	j.quota = newQuota(demands, j.e.budgets.left(j.action.Budget))
+	for _, r := range j.e.config.Rules.All {
+		j.countOverBudget(r, demands[r.Index]-j.quota.left(r))
+	}
 	if total := j.quota.total(); total > 0 {
 		j.e.config.Progress.Begin(j.action.Phase, total)
 	}
-	err := j.e.budgets.spend(ctx, j.reservation(), func() error {
+	return j.e.budgets.spend(ctx, j.reservation(), func() error {
 		var failure error
 		for _, c := range j.queue.drain() {
 			if failure != nil {
@@ -116,15 +118,6 @@ func (j *job) runQueue(ctx context.Context, demands []int64) error {
 		}
 		return failure
 	})
-	if err != nil {
-		return err
-	}
-	for _, r := range j.e.config.Rules.All {
-		if !j.isBlocked(r) {
-			j.countOverBudget(r, max(j.dropped[r.Index]-j.quota.left(r), 0))
-		}
-	}
-	return nil
 }
 
 func (j *job) runSecondPass(ctx context.Context, demands []int64) error {
@@ -146,7 +139,9 @@ func (j *job) runSecondPass(ctx context.Context, demands []int64) error {
 		})
 	})
 	if err != nil {
-		j.keepUnreached(first)
+		for _, earlier := range first.all {
+			j.lists.of(earlier.Kind).KeepUnreached(earlier)
+		}
 	}
 	return err
 }
@@ -171,17 +166,6 @@ func (j *job) dropProtected(ctx context.Context, demands []int64) error {
 func (j *job) reread(ctx context.Context, visit Visit) error {
 	j.e.config.Progress.Begin(j.action.Phase, j.e.config.Scope.Keys())
 	return j.e.config.Reread(ctx, j.proposal.SecondPass, visit)
-}
-
-// keepUnreached goes on counting the findings of the first pass that a second one, cut short, did not reach.
-func (j *job) keepUnreached(first lists) {
-	for _, earlier := range first.all {
-		if later := j.lists.of(earlier.Kind); later.Found == 0 {
-			*later = *earlier
-		} else {
-			later.Found = max(later.Found, earlier.Found-earlier.Resolved)
-		}
-	}
 }
 
 // reservation returns the most that the quota lets the job spend.

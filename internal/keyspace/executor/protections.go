@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
+	"cacheguard.dev/cacheguard/internal/keyspace/action"
 	"cacheguard.dev/cacheguard/internal/keyspace/facts"
 	"cacheguard.dev/cacheguard/internal/keyspace/facts/livestate"
 	"cacheguard.dev/cacheguard/internal/keyspace/finding"
@@ -31,7 +32,10 @@ func newProtections(config *Config) protections {
 
 // check returns why a key must stay as it is, or the zero Outcome. What could not be checked protects the key as well.
 // The obstacle is set where a person can remove the cause.
-func (p protections) check(key *facts.Key) (finding.Outcome, Obstacle) {
+func (p protections) check(key *facts.Key, a *action.Action) (finding.Outcome, Obstacle) {
+	if !key.Rule.ChangesKeys() {
+		return finding.Reported("not changed: its rule allows no change"), Obstacle{}
+	}
 	if key.Database.Replica {
 		return finding.Reported("not changed: the server is a replica"),
 			Obstacle{v1alpha1.ReasonReadOnlyReplica, "The server is a replica, so nothing was changed: give the master's address to enforce."}
@@ -41,10 +45,14 @@ func (p protections) check(key *facts.Key) (finding.Outcome, Obstacle) {
 			fmt.Sprintf("Keys under %s were not changed, because %s also governs them: leave them to one guard.", p.policy.RuleName(key.Rule), guard)}
 	}
 	switch {
+	case !key.MeasuredForChange || !key.LibraryChecked:
+		return finding.Spared("it may be a queue or a lock, which its source did not look into"), Obstacle{}
 	case key.Type == "":
 		return finding.Spared(fmt.Sprintf("it may be a queue or a lock: %v", key.LengthErr)), Obstacle{}
 	case key.Library != nil && key.Library.Live && !key.Rule.AllowLiveState:
 		return finding.Spared(livestate.WhySpared), Obstacle{}
+	case a.OnlyShortens:
+		// The key stays for its readers, and the action's script keeps what consumer groups still need.
 	case key.Groups > 0:
 		return consumedStream, Obstacle{}
 	case key.GroupsErr != nil:

@@ -37,6 +37,9 @@ type Key struct {
 	Untrusted bool
 	// FieldsWithTTL and FieldsWithoutTTL are true if such a field was seen in a hash that has no TTL of its own.
 	FieldsWithTTL, FieldsWithoutTTL bool
+	// MeasuredForChange is true if all that Needs.Protections asks was asked, and LibraryChecked if Library was looked
+	// for. No key is changed without both.
+	MeasuredForChange, LibraryChecked bool
 
 	// Bytes is its memory, or 0 if that is not known.
 	Bytes int64

@@ -51,7 +51,7 @@ func (d *Database) MayHoldFieldTTLs() bool {
 
 // Effects is what a scan's changes did to the facts that were read before them.
 type Effects struct {
-	Removed []*Key
+	Deleted []*Key
 	// Evictable is how much more memory each shard has in keys with a TTL.
 	Evictable map[*Shard]int64
 }

@@ -17,14 +17,19 @@ type Kind struct {
 	Title, Cure string
 	// Rank orders the kinds in a report, the most urgent first.
 	Rank int
-	// Listed is how many findings a report lists. The first are each rule's worst ExamplesOfRule, so that one rule's
-	// hide no other's.
-	Listed, ExamplesOfRule int
-	// Priority, if set, counts before a finding's severity. Below 0, the finding needs nobody's attention and is listed last.
-	Priority func(v1alpha1.Outcome) int64
-	// InPartialScans is true if a scan of only some keys can find it.
-	InPartialScans bool
+	// Listed is how many findings a report lists.
+	Listed int
+	// ExamplesOfRule is set if the findings are many and alike, so that a report gives examples and not only the worst:
+	// this many of each rule's first, and then as many that are only reported as are proposed for a change.
+	ExamplesOfRule int
+	// Priority, if set, tells the findings that are listed before any others, however severe.
+	Priority func(Outcome) bool
+	// HasNoLimit is true if no mistyped number in a rule can cause it. Any other kind is acted on only with a Limit.
+	HasNoLimit bool
 }
+
+// InPartialScans reports whether partial scans look for this kind. A baseline counts only big keys.
+func (k *Kind) InPartialScans() bool { return k.Name == v1alpha1.KindBigKey }
 
 // Finding is one thing that is wrong with a key.
 type Finding struct {
@@ -54,8 +59,8 @@ func SizeOf(key *facts.Key) [2]int64 { return [2]int64{key.Bytes, key.Length} }
 type Outcome struct {
 	Result v1alpha1.Outcome
 	Why    string
-	// Resolved is true if the finding no longer holds.
-	Resolved bool
+	// Attempted is true if a change was sent, or in a dry run would have been. Resolved is true if the finding no longer holds.
+	Attempted, Resolved bool
 }
 
 // Reported returns the outcome of a finding that was left for now.

@@ -36,12 +36,12 @@ func (l *List) Add(f *Finding, outcome Outcome) {
 	l.Found++
 	if outcome.Resolved {
 		l.Resolved++
-	} else if l.Kind.InPartialScans {
+	} else if l.Kind.InPartialScans() {
 		l.RemainingByClass[f.Key.Class()]++
 	}
 	id, score := f.Key.ID(), top.Score{0, f.Severity[0], f.Severity[1]}
-	if l.Kind.Priority != nil {
-		score[0] = l.Kind.Priority(outcome.Result)
+	if l.Kind.Priority != nil && l.Kind.Priority(outcome) {
+		score[0] = 1
 	}
 	build := func() *Entry {
 		e := NewEntry(l.policy, f)
@@ -63,6 +63,22 @@ func (l *List) ResolveByRemoval(key *facts.Key, result v1alpha1.Outcome) {
 	}
 }
 
+// KeepUnreached goes on counting the findings of an earlier pass that this list's, cut short, did not reach.
+func (l *List) KeepUnreached(earlier *List) {
+	// Only a list that has room for all that it was given can tell which those are.
+	if l.Found <= int64(l.Kind.Listed) {
+		unreached := slices.DeleteFunc(earlier.entries(), func(e *Entry) bool {
+			_, reached := l.worst.Get(e.id)
+			return reached
+		})
+		for _, e := range unreached {
+			l.worst.Offer(e.id, e.score, func() *Entry { return e })
+			l.byRule[e.Rule.Index].Offer(e.id, e.score, func() *Entry { return e })
+		}
+	}
+	l.Found, l.Resolved = max(l.Found+earlier.Resolved, earlier.Found), l.Resolved+earlier.Resolved
+}
+
 // Decide gives an outcome to each listed finding that has none.
 func (l *List) Decide(outcomeUnder func(*match.Rule, *Limit) Outcome) {
 	for _, e := range l.entries() {
@@ -72,35 +88,51 @@ func (l *List) Decide(outcomeUnder func(*match.Rule, *Limit) Outcome) {
 	}
 }
 
-// entries returns all that is kept, some of it twice.
+// entries returns all that is kept, the worst first.
 func (l *List) entries() []*Entry {
 	entries := l.worst.Items()
 	for _, examples := range l.byRule {
-		entries = append(entries, examples.Items()...)
+		entries = append(entries, slices.DeleteFunc(examples.Items(), func(e *Entry) bool {
+			_, amongWorst := l.worst.Get(e.id)
+			return amongWorst
+		})...)
 	}
+	slices.SortStableFunc(entries, worstFirst)
 	return entries
 }
 
-// Worst returns what a report shows of the lists of one kind.
-func Worst(kind *Kind, lists []*List) []*Entry {
-	var entries []*Entry
-	for _, l := range lists {
-		entries = append(entries, l.entries()...)
-	}
-	slices.SortStableFunc(entries, func(a, b *Entry) int { return b.score.Compare(a.score) })
+func worstFirst(a, b *Entry) int { return b.score.Compare(a.score) }
 
-	// Each rule's worst comes in the first round, its second worst in the next, and all that is no example in the last.
-	rounds, seen, ofRule := make([][]*Entry, kind.ExamplesOfRule+1), map[facts.ID]bool{}, map[*match.Rule]int{}
-	for _, e := range entries {
-		if !seen[e.id] {
-			round := min(ofRule[e.Rule], kind.ExamplesOfRule)
-			rounds[round] = append(rounds[round], e)
-			seen[e.id] = true
+// Worst returns what a report shows of the lists of one kind.
+func Worst(kind *Kind, lists []*List) (entries []*Entry) {
+	// Places are given out in turns: to each rule's worst, then to its second worst, and after the examples to each
+	// list's next.
+	turn := map[*Entry]int{}
+	for _, l := range lists {
+		ofRule := map[*match.Rule]int{}
+		for rank, e := range l.entries() {
+			turn[e] = ofRule[e.Rule]
+			if turn[e] >= kind.ExamplesOfRule {
+				turn[e] = kind.ExamplesOfRule + rank
+			}
 			ofRule[e.Rule]++
+			entries = append(entries, e)
 		}
 	}
-	entries = slices.Concat(rounds...)
+	slices.SortStableFunc(entries, worstFirst)
+	if kind.ExamplesOfRule == 0 {
+		return entries[:min(len(entries), kind.Listed)]
+	}
+	slices.SortStableFunc(entries, func(a, b *Entry) int { return turn[a] - turn[b] })
 	entries = entries[:min(len(entries), kind.Listed)]
-	slices.SortStableFunc(entries, func(a, b *Entry) int { return cmp.Compare(min(b.score[0], 0), min(a.score[0], 0)) })
+
+	// The examples are shown first, then the worst of the others, and last what needs nobody's attention.
+	place := func(e *Entry) int {
+		if e.Outcome.Resolves() {
+			return kind.ExamplesOfRule + 1
+		}
+		return min(turn[e], kind.ExamplesOfRule)
+	}
+	slices.SortStableFunc(entries, func(a, b *Entry) int { return cmp.Or(place(a)-place(b), worstFirst(a, b)) })
 	return entries
 }

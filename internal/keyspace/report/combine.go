@@ -37,7 +37,8 @@ func partsOf(in Input) parts {
 
 // Combine returns the view of an earlier result, and a partial scan made since, that a guard's status shows. The big keys
 // of the scanned types are the partial scan's, and its changes are added. All else is the earlier result's, whose
-// report may have been cut down by ForStatus. Both scans must be complete, and neither result is changed.
+// report may have been cut down by ForStatus. Both scans must be complete, and the partial one must have covered its
+// types whole. Neither result is changed.
 func Combine(earlier, partial *Result) *Result {
 	view := *earlier
 	view.Report = *earlier.DeepCopy()
@@ -105,7 +106,7 @@ func combineFindings(earlier []v1alpha1.Finding, partial *Result) (findings []v1
 	}))
 	for _, kind := range check.Kinds() {
 		ofKind := slices.DeleteFunc(slices.Clone(all), func(f v1alpha1.Finding) bool { return f.Kind != kind.Name })
-		if kind.InPartialScans {
+		if kind.InPartialScans() {
 			slices.SortStableFunc(ofKind, func(a, b v1alpha1.Finding) int {
 				return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.Elements, a.Elements))
 			})

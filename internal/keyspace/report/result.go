@@ -61,7 +61,7 @@ func Build(in Input) *Result {
 	for _, section := range in.Sections {
 		r.Forecast = append(r.Forecast, section.Forecast...)
 	}
-	for _, key := range in.Record.Removed {
+	for _, key := range in.Record.Deleted {
 		r.BytesFreed += key.Bytes
 	}
 	for _, changes := range in.Record.Changes {

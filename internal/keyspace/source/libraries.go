@@ -22,11 +22,16 @@ type libraries struct {
 	companions map[facts.ID]bool
 }
 
-// recognise sets Library on those of the keys that it knows.
-func (l *libraries) recognise(ctx context.Context, keys []*facts.Key) error {
+// recognise sets Library on the keys that it knows, among those that are big or may be changed.
+func (l *libraries) recognise(ctx context.Context, keys []facts.Key) error {
 	matches := map[*facts.Key][]livestate.Match{}
 	var companions []string
-	for _, key := range keys {
+	for i := range keys {
+		key := &keys[i]
+		key.LibraryChecked = key.MeasuredForChange || key.Big()
+		if !key.LibraryChecked {
+			continue
+		}
 		for _, possible := range livestate.Matches(key.Name, key.Type) {
 			matches[key], companions = append(matches[key], possible), append(companions, possible.Companions...)
 		}

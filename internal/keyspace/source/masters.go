@@ -145,8 +145,8 @@ func (m *masters) Read(ctx context.Context, needs Needs, visit Visit) error {
 			walker := m.walker(node, func(r *match.Rule) facts.Needs { return needs(m.databases[node], r) })
 			walker.Type = keyType
 			err := walker.Run(ctx, m.counting(func(ctx context.Context, keys []facts.Key) error {
-				keys, big := seen.dropRepeats(keys)
-				if err := m.libraries.recognise(ctx, big); err != nil {
+				keys = seen.dropRepeats(keys)
+				if err := m.libraries.recognise(ctx, keys); err != nil {
 					return err
 				}
 				return visit(ctx, keys)
@@ -190,11 +190,10 @@ func (m *masters) inspect(ctx context.Context, inspector *walk.Walker, keys []fa
 	if err != nil {
 		return nil, err
 	}
-	all := make([]*facts.Key, len(keys))
 	for i := range keys {
-		keys[i].Rule, all[i] = m.Rules.Match(keys[i].Name), &keys[i]
+		keys[i].Rule = m.Rules.Match(keys[i].Name)
 	}
-	return keys, m.libraries.recognise(ctx, all)
+	return keys, m.libraries.recognise(ctx, keys)
 }
 
 func (m *masters) walker(node *server.Node, needs func(*match.Rule) facts.Needs) *walk.Walker {

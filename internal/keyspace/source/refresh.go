@@ -13,7 +13,7 @@ import (
 const freeingPolls, freeingPoll = 100, 20 * time.Millisecond
 
 func (m *masters) Refresh(ctx context.Context, effects facts.Effects) error {
-	for _, key := range effects.Removed {
+	for _, key := range effects.Deleted {
 		if histogram, counted := key.Database.Keysizes[key.Type]; counted {
 			bucket := facts.Bucket(key.Length)
 			histogram[bucket] = max(histogram[bucket]-1, 0)
@@ -22,7 +22,7 @@ func (m *masters) Refresh(ctx context.Context, effects facts.Effects) error {
 	}
 	for _, node := range m.group.Nodes {
 		node.EvictableChange = effects.Evictable[node.Shard]
-		if len(effects.Removed) == 0 || m.scope.Partial || node.Info.Int("maxmemory") == 0 {
+		if len(effects.Deleted) == 0 || m.scope.Partial || node.Info.Int("maxmemory") == 0 {
 			continue
 		}
 		if err := awaitFreeing(ctx, node); err != nil {

@@ -16,22 +16,18 @@ type seenBigKeys struct {
 	ids map[facts.ID]bool
 }
 
-// dropRepeats returns a batch without such keys, and the big keys that are left in it.
-func (s *seenBigKeys) dropRepeats(keys []facts.Key) (_ []facts.Key, big []*facts.Key) {
-	for i := 0; i < len(keys); i++ {
+// dropRepeats returns a batch without such keys, in any order.
+func (s *seenBigKeys) dropRepeats(keys []facts.Key) []facts.Key {
+	for i := len(keys) - 1; i >= 0; i-- {
 		if !keys[i].Big() {
 			continue
 		}
 		repeated := s.add(keys[i].ID())
-		if !repeated {
-			big = append(big, &keys[i])
-			continue
+		if last := len(keys) - 1; repeated {
+			keys[i], keys = keys[last], keys[:last]
 		}
-		last := len(keys) - 1
-		keys[i], keys = keys[last], keys[:last]
-		i--
 	}
-	return keys, big
+	return keys
 }
 
 func (s *seenBigKeys) add(id facts.ID) (repeated bool) {

@@ -84,6 +84,10 @@ func (w *Walker) detailPass(ctx context.Context, keys []facts.Key) error {
 	if err := w.measurePrecisely(ctx, keys); err != nil {
 		return err
 	}
+	for i := range keys {
+		key := &keys[i]
+		key.MeasuredForChange = w.plans[key.Rule.Index].Protections || key.Rule.ChangesBigKeys() && key.Big()
+	}
 	for some := range slices.Chunk(keys, groupsInPipeline) {
 		if _, err := w.runProbes(ctx, some, w.groups()); err != nil {
 			return err

@@ -130,8 +130,7 @@ func (w *Walker) groups() probe {
 	return probe{
 		name: "XINFO GROUPS",
 		ask: func(args []any, key *facts.Key) []any {
-			mayChange := w.plans[key.Rule.Index].Protections || key.Rule.ChangesBigKeys() && key.Big()
-			return when(args, key.Type == facts.Stream && mayChange, key, "XINFO", "GROUPS")
+			return when(args, key.Type == facts.Stream && key.MeasuredForChange, key, "XINFO", "GROUPS")
 		},
 		list:   func(key *facts.Key, groups []any) { key.Groups = int64(len(groups)) },
 		refuse: func(key *facts.Key, err error) { key.GroupsErr = err },
