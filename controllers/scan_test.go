@@ -120,7 +120,7 @@ mall:
 		Eventually(op.scans).Should(Equal(1))
 
 		slow[0].edit("suspend: true")
-		Eventually(slow[0].events).WithArguments("ScanInterrupted").Should(HaveLen(1))
+		Eventually(slow[0].events).WithArguments("ScanInterrupted").Should(ConsistOf("The scan was cut short: the guard or one of its Secrets changed."))
 		Expect(slow[0].status().Progress).To(BeNil())
 	})
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cacheguard.dev/cacheguard/api/v1alpha1"
@@ -13,6 +12,7 @@ import (
 	"cacheguard.dev/cacheguard/controllers/status"
 	"cacheguard.dev/cacheguard/internal/keyspace"
 	"cacheguard.dev/cacheguard/internal/redisconn"
+	"cacheguard.dev/cacheguard/internal/words"
 )
 
 // probePeriod is how often Redis is checked between scans.
@@ -42,7 +42,7 @@ func recordProbe(guard *v1alpha1.CacheGuard, masters []keyspace.Server, err erro
 		return
 	}
 	status.Set(guard, v1alpha1.ConditionRedisReachable, metav1.ConditionTrue, v1alpha1.ReasonConnected,
-		english.Plural(len(masters), "server", "")+" answered at "+peers.URL(guard))
+		words.Plural(int64(len(masters)), "server")+" answered at "+peers.URL(guard))
 }
 
 func connectionProblem(err error) *status.Problem {

@@ -195,7 +195,11 @@ func (r *Runner) replace(key client.ObjectKey, next *handle, cause error, work f
 // callAPI runs a worker's requests to the API server once fewer than concurrentAPICalls are under way. Their timeout
 // starts only then.
 func (r *Runner) callAPI(ctx context.Context, requests func(context.Context) error) error {
-	r.apiCalls <- struct{}{}
+	select {
+	case r.apiCalls <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	defer func() { <-r.apiCalls }()
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()

@@ -26,8 +26,9 @@ func (s eventSink) publish(_ context.Context, o *outcome) error {
 	return nil
 }
 
+// eventType goes by what the note tells of, which for a partial scan is its own findings.
 func eventType(o *outcome) string {
-	if o.result.Unlinked > 0 || o.ending == failed || o.ending == completed && o.verdict.Compliance != report.Compliant {
+	if o.result.Unlinked > 0 || o.ending == failed || o.ending == completed && report.Judge(o.result.Report).Compliance != report.Compliant {
 		return corev1.EventTypeWarning
 	}
 	return corev1.EventTypeNormal

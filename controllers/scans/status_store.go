@@ -63,7 +63,8 @@ func (s *statusStore) edit(change func(*v1alpha1.CacheGuard)) {
 //
 // Saves may overlap. Each takes its revision after it has read the guard, and the API server refuses a write if another
 // came after that read, so an older revision never replaces a newer one. A save whose edits another has stored meanwhile
-// writes nothing, so none loses to the others for long.
+// writes nothing, so none loses to the others for long. An edit that only undoes one whose write is under way counts as
+// stored, until that write has ended; the next save then mends it.
 func (s *statusStore) save(ctx context.Context) error {
 	edits, changed := s.editCount()
 	if !changed {

@@ -118,7 +118,8 @@ func (t *keysizesTrigger) startWatch(ctx context.Context, delay time.Duration) {
 	ctx, t.cancel = context.WithCancel(ctx)
 	t.found = found
 	w.background.Go(func() {
-		if job := t.watch(ctx, watch, delay); job != nil {
+		job := t.watch(ctx, watch, delay)
+		if job != nil {
 			found.Store(job)
 			w.inbox.wakeUp.send()
 		}

@@ -127,6 +127,9 @@ func (w *worker) awaitTrigger(ctx context.Context) (*job, error) {
 			return job, nil
 		}
 		_, err := w.probe(ctx)
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		w.planWakeUp(ctx, errors.Join(err, w.status.save(ctx)))
 	}
 }

@@ -1,6 +1,7 @@
 package scans
 
 import (
+	"context"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -79,4 +80,16 @@ var _ = Describe("A worker", func() {
 		op.clock.Step(op.clock.nextWait())
 		Eventually(ended).Should(Receive(Succeed()))
 	})
+})
+
+var _ = It("A worker that is stopped no longer waits for its turn at the API server", func() {
+	op := newOperator()
+	w := op.startWorker(newGuard("shop", noRedis))
+	for range concurrentAPICalls {
+		op.apiCalls <- struct{}{}
+	}
+	stopping, stop := context.WithCancelCause(op.ctx)
+	ended := inBackground(func() error { return w.runner.callAPI(stopping, func(context.Context) error { return nil }) })
+	stop(errShutdown)
+	Eventually(ended).Should(Receive(MatchError(errShutdown)))
 })

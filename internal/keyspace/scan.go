@@ -55,6 +55,10 @@ func Scan(ctx context.Context, from source.Source, policy *match.Policy, options
 		err = live.Refresh(ctx, record.Effects)
 	}
 
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx) // Whoever stopped the scan is the cause, not the server that it was waiting for.
+	}
+
 	var sections []check.Section
 	for _, c := range checks {
 		sections = append(sections, c.Section(err == nil))

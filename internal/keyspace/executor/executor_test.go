@@ -157,13 +157,20 @@ var _ = DescribeTableSubtree("Every action", func(rule, blocked, budget string) 
 		Entry("that was not measured for it", func(_ *dryRun, k *facts.Key) { k.MeasuredForChange = false }, v1alpha1.OutcomeSpared, "did not look", nil),
 		Entry("whose check names no limit", func(d *dryRun, _ *facts.Key) { d.alter = func(f *finding.Finding) { f.Limit = nil } },
 			v1alpha1.OutcomeReported, "no limit", nil),
-		Entry("whose rule allows no change", func(d *dryRun, _ *facts.Key) {
+		Entry("whose rule allows only another action", func(d *dryRun, _ *facts.Key) {
 			d.alter = func(f *finding.Finding) {
 				key := *f.Key
-				key.Rule = &match.Rule{Index: key.Rule.Index, Limits: key.Rule.Limits, TTL: key.Rule.TTL}
+				key.Rule = new(*key.Rule)
+				key.Rule.Limits.Action = v1alpha1.ActionUnlink
+				key.Rule.TTL = &v1alpha1.TTL{Base: 1, Max: v1alpha1.Duration(time.Hour), Action: v1alpha1.ActionRepair}
+				if f.Proposal.Action == v1alpha1.ActionUnlink {
+					key.Rule.Limits.Action = v1alpha1.ActionReport
+				} else {
+					key.Rule.TTL.Action = v1alpha1.ActionReport
+				}
 				f.Key = &key
 			}
-		}, v1alpha1.OutcomeReported, "allows no change", nil),
+		}, v1alpha1.OutcomeReported, "does not allow", nil),
 		Entry("with consumer groups", func(_ *dryRun, k *facts.Key) { k.Groups = 1 }, v1alpha1.OutcomeSpared, "has consumer groups", nil),
 		Entry("that may have some", func(_ *dryRun, k *facts.Key) { k.GroupsErr = errRefused }, v1alpha1.OutcomeSpared, "may have consumer groups", nil),
 		Entry("that is hot in the sample", func(d *dryRun, k *facts.Key) { d.db.Traffic.Hot = []facts.HotKey{{Name: k.Name}} }, v1alpha1.OutcomeSpared, "is hot", nil),

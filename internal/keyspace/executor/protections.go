@@ -33,8 +33,8 @@ func newProtections(config *Config) protections {
 // check returns why a key must stay as it is, or the zero Outcome. What could not be checked protects the key as well.
 // The obstacle is set where a person can remove the cause.
 func (p protections) check(key *facts.Key, a *action.Action) (finding.Outcome, Obstacle) {
-	if !key.Rule.ChangesKeys() {
-		return finding.Reported("not changed: its rule allows no change"), Obstacle{}
+	if !key.Rule.Allows(a.Action) {
+		return finding.Reported("not changed: its rule does not allow it"), Obstacle{}
 	}
 	if key.Database.Replica {
 		return finding.Reported("not changed: the server is a replica"),

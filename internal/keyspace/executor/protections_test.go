@@ -15,7 +15,7 @@ var _ = DescribeTable("An action that only shortens", func(key facts.Key, outcom
 	key.Type, key.MeasuredForChange, key.LibraryChecked = facts.Stream, true, true
 	key.Database = &facts.Database{Shard: &facts.Shard{}}
 	key.Rule = &match.Rule{Prefix: "k:", Limits: v1alpha1.BigKey{Action: v1alpha1.ActionUnlink}}
-	got, _ := protections{}.check(&key, &action.Action{OnlyShortens: true})
+	got, _ := protections{}.check(&key, &action.Action{ActionTerms: v1alpha1.ActionUnlink.Terms(), OnlyShortens: true})
 	Expect(got.Result).To(Equal(outcome))
 },
 	Entry("may change a stream with consumer groups", facts.Key{Groups: 1}, v1alpha1.Outcome("")),

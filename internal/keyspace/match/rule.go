@@ -1,6 +1,8 @@
 package match
 
 import (
+	"slices"
+
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 )
 
@@ -29,8 +31,15 @@ func (r *Rule) ChangesTTLs() bool {
 	return r.Prefix != "" && r.TTL != nil && changes(r.TTL.Action) && r.TTL.Base > 0
 }
 
+// Allows reports whether the rule names an action, and may take it.
+func (r *Rule) Allows(action v1alpha1.Action) bool {
+	return r.ChangesBigKeys() && r.Limits.Action == action || r.ChangesTTLs() && r.TTL.Action == action
+}
+
 // ChangesKeys reports whether any action may change the rule's keys.
-func (r *Rule) ChangesKeys() bool { return r.ChangesBigKeys() || r.ChangesTTLs() }
+func (r *Rule) ChangesKeys() bool {
+	return slices.ContainsFunc(v1alpha1.ChangingActions, func(terms v1alpha1.ActionTerms) bool { return r.Allows(terms.Action) })
+}
 
 // SparesLiveState reports whether the rule changes keys, other than queues and locks.
 func (r *Rule) SparesLiveState() bool { return r.ChangesKeys() && !r.AllowLiveState }
