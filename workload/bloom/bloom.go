@@ -69,7 +69,7 @@ func New[K ID](client redis.UniversalClient, config Config[K]) (*Filter[K], erro
 	if err := f.SetOptions(config.Options); err != nil {
 		return nil, err
 	}
-	f.freeKey, err = keyname.Open.AddFilter(client, config.Key)
+	f.freeKey, err = keyname.AddFilter(client, config.Key)
 	if err != nil {
 		return nil, fmt.Errorf("bloom: %w", err)
 	}
@@ -123,7 +123,7 @@ func (f *Filter[K]) check(ctx context.Context, ids []K) []Verdict {
 // a cache. It is safe to repeat. If it fails, the filter finds out by Count and is rebuilt.
 func (f *Filter[K]) Add(ctx context.Context, ids ...K) error {
 	for batch := range slices.Chunk(ids, batchSize) {
-		if err := f.store.add(ctx, hashAll(batch)); err != nil {
+		if err := f.store.run(ctx, f.store.timeout, addScript, hashAll(batch)...).Err(); err != nil {
 			f.failedAdds.Add(1)
 			return fmt.Errorf("bloom: adding to %q: %w", f.config.Key, err)
 		}

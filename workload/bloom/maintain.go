@@ -140,9 +140,9 @@ func (s *state) refreshReason(wanted Options) string {
 func (f *Filter[K]) rebuild(ctx context.Context, build string, shape shape, counted int64) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	f.background.Go(func() {
+	f.background.Go(func() { // An upload with no chunk only renews the lease.
 		for bounded.Sleep(ctx, buildLease/5) {
-			if err := f.store.renew(ctx, build); errors.Is(err, errLeaseLost) {
+			if err := f.store.runLeased(ctx, uploadScript, build, buildLease.Milliseconds()); errors.Is(err, errLeaseLost) {
 				return
 			}
 		}
@@ -156,10 +156,11 @@ func (f *Filter[K]) rebuild(ctx context.Context, build string, shape shape, coun
 		return fmt.Errorf("scanning the ids: %w", err)
 	}
 	for offset := 0; offset < len(bitmap); offset += chunkSize {
-		if err := f.store.upload(ctx, build, offset, bitmap[offset:min(offset+chunkSize, len(bitmap))]); err != nil {
+		chunk := bitmap[offset:min(offset+chunkSize, len(bitmap))]
+		if err := f.store.runLeased(ctx, uploadScript, build, buildLease.Milliseconds(), offset, chunk); err != nil {
 			return err
 		}
 	}
 	// Count may include ids since deleted, and the scan ids since created.
-	return f.store.finish(ctx, build, max(counted, ids))
+	return f.store.runLeased(ctx, finishScript, build, max(counted, ids), lifetime.Milliseconds())
 }

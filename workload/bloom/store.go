@@ -77,10 +77,6 @@ func (s store) check(ctx context.Context, hashes []any) (ids int64, present []in
 	return reply[0], reply[1:], nil
 }
 
-func (s store) add(ctx context.Context, hashes []any) error {
-	return s.run(ctx, s.timeout, addScript, hashes...).Err()
-}
-
 // inspect returns nil if there is no filter to trust. Given two counts, it first changes the filter's
 // count of ids from the one to the other.
 func (s store) inspect(ctx context.Context, recount ...any) (*state, error) {
@@ -101,27 +97,15 @@ func (s store) begin(ctx context.Context, build string, shape shape, missing boo
 		shape.bits, shape.hashes, shape.Capacity, shape.FalsePositivesPerMillion, missing).Bool()
 }
 
-func (s store) renew(ctx context.Context, build string) error {
-	return checkLease(s.run(ctx, buildLease, uploadScript, build, buildLease.Milliseconds()))
-}
-
 // abandon frees the lease early. If that fails, it expires.
 func (s store) abandon(ctx context.Context, build string) {
 	s.run(context.WithoutCancel(ctx), s.timeout, uploadScript, build, 0)
 }
 
-func (s store) upload(ctx context.Context, build string, offset int, chunk []byte) error {
-	return checkLease(s.run(ctx, buildLease, uploadScript, build, buildLease.Milliseconds(), offset, chunk))
-}
-
-func (s store) finish(ctx context.Context, build string, ids int64) error {
-	return checkLease(s.run(ctx, buildLease, finishScript, build, ids, lifetime.Milliseconds()))
-}
-
-// checkLease turns a script's reply of 0 into errLeaseLost.
-func checkLease(reply *redis.Cmd) error {
-	ok, err := reply.Bool()
-	if err == nil && !ok {
+// runLeased runs a script for the build that holds the lease, and turns a reply of 0 into errLeaseLost.
+func (s store) runLeased(ctx context.Context, script *redis.Script, args ...any) error {
+	held, err := s.run(ctx, buildLease, script, args...).Bool()
+	if err == nil && !held {
 		return errLeaseLost
 	}
 	return err

@@ -117,7 +117,7 @@ func newWithClock[K ID, V any](client redis.UniversalClient, config Config[K, V]
 	if err != nil {
 		return nil, err
 	}
-	c.freeKeys, err = keyname.Open.AddCache(client, config.Prefix, c.store.isValue)
+	c.freeKeys, err = keyname.AddCache(client, config.Prefix, c.store.isValue)
 	if err != nil {
 		return nil, fmt.Errorf("cache: %w", err)
 	}

@@ -4,7 +4,10 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"cacheguard.dev/cacheguard/workload/internal/collectors"
 )
 
 const (
@@ -28,7 +31,7 @@ type journal[K ID] struct {
 	pending map[K]time.Duration
 	// overflowed is the last instant at which pending had no room for an id, or 0. While it is set, every id
 	// counts as pending.
-	overflowed time.Duration
+	overflowed atomic.Int64
 }
 
 func newJournal[K ID](now clock) *journal[K] {
@@ -75,7 +78,7 @@ func (j *journal[K]) markPending(ids ...K) {
 		if _, known := j.pending[id]; known || len(j.pending) < maxPending {
 			j.pending[id] = now
 		} else {
-			j.overflowed = now
+			j.overflowed.Store(int64(now))
 		}
 	}
 }
@@ -93,7 +96,7 @@ func (j *journal[K]) isPending(id K) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	_, pending := j.pending[id]
-	return pending || j.overflowed != 0
+	return pending || j.overflowed.Load() != 0
 }
 
 func (j *journal[K]) pendingIDs() []K {
@@ -106,23 +109,5 @@ func (j *journal[K]) pendingIDs() []K {
 func (j *journal[K]) pendingCount() float64 {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.overflowed != 0 {
-		return float64(len(j.pending) + 1)
-	}
-	return float64(len(j.pending))
-}
-
-func (j *journal[K]) lastOverflow() time.Duration {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.overflowed
-}
-
-// clearOverflow ends the overflow of the given instant, unless there has been a later one.
-func (j *journal[K]) clearOverflow(at time.Duration) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.overflowed == at {
-		j.overflowed = 0
-	}
+	return float64(len(j.pending)) + collectors.Number(j.overflowed.Load() != 0)
 }

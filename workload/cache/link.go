@@ -60,7 +60,7 @@ func (l *link) checkMaster(ctx context.Context, timeout time.Duration) error {
 		}
 		return l.master.Info(ctx, "replication").Result()
 	})
-	if err == nil && (replication.History(info) != known || replication.IsReplica(info)) {
+	if err == nil && (replication.ID(info) != known || replication.IsReplica(info)) {
 		return errMasterChanged
 	}
 	return err

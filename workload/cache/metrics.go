@@ -25,11 +25,11 @@ func (c *Cache[K, V]) registerMetrics() (m *metrics, unregister func(), err erro
 		reads:          reads,
 		localReads:     set.Hot(reads.WithLabelValues(string(TierLocal))),
 		invalidations:  set.Counters("invalidations_total", "Invalidations sent to Redis, retries and replays included.", "result", "ok", "error"),
-		loads:          set.Histograms("load_duration_seconds", "Calls of the loaders.", "result"),
-		discardedLoads: set.Counter("discarded_loads_total", "Loads that were not cached, because their lease was revoked or had expired."),
-		unleasedLoads:  set.Counter("unleased_loads_total", "Ids that were loaded with no lease, because Redis was out of use."),
-		redisErrors:    set.Counter("redis_errors_total", "Reads and loads that did without Redis after a failed call."),
-		undecodable:    set.Counter("undecodable_values_total", "Values in Redis that were not of this cache's type, and were loaded again."),
+		loads:          set.HistogramVec("load_duration_seconds", "Calls of the loaders.", prometheus.DefBuckets, "result"),
+		discardedLoads: set.CounterVec("discarded_loads_total", "Loads that were not cached, because their lease was revoked or had expired.").WithLabelValues(),
+		unleasedLoads:  set.CounterVec("unleased_loads_total", "Ids that were loaded with no lease, because Redis was out of use.").WithLabelValues(),
+		redisErrors:    set.CounterVec("redis_errors_total", "Reads and loads that did without Redis after a failed call.").WithLabelValues(),
+		undecodable:    set.CounterVec("undecodable_values_total", "Values in Redis that were not of this cache's type, and were loaded again.").WithLabelValues(),
 	})
 	return m, set.Unregister, err
 }

@@ -124,7 +124,7 @@ func (s *session) prepare(ctx context.Context, conn *redis.Conn) error {
 	if err != nil && !isReply(err) {
 		return err
 	}
-	s.replicationID.Store(replication.History(info))
+	s.replicationID.Store(replication.ID(info))
 	id, err := conn.ClientID(ctx).Result()
 	if err == nil {
 		err = conn.Do(ctx, "CLIENT", "TRACKING", "ON", "REDIRECT", id, "BCAST", "PREFIX", s.prefix).Err()

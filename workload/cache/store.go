@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	_ "embed"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -173,13 +174,8 @@ func collectReplies[R any](ctx context.Context, limit time.Duration, n int, fail
 // as a circuit breaker does, need not mark the commands, which would then look like successes.
 func execute(ctx context.Context, pipe redis.Pipeliner) {
 	commands, err := pipe.Exec(ctx)
-	if err == nil {
+	if err == nil || slices.ContainsFunc(commands, func(command redis.Cmder) bool { return command.Err() != nil }) {
 		return
-	}
-	for _, command := range commands {
-		if command.Err() != nil {
-			return
-		}
 	}
 	for _, command := range commands {
 		command.SetErr(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -16,7 +17,7 @@ var globSymbol = regexp.MustCompile(`[*?[\]\\]`)
 // recoverOverflow makes up for the failed invalidations that the journal had no room for, by invalidating
 // every id that Redis holds. Until that succeeds, or those values have expired, reads do without Redis.
 func (c *Cache[K, V]) recoverOverflow() {
-	overflowed := c.journal.lastOverflow()
+	overflowed := time.Duration(c.journal.overflowed.Load())
 	if overflowed == 0 {
 		return
 	}
@@ -27,7 +28,7 @@ func (c *Cache[K, V]) recoverOverflow() {
 	}
 	options := c.options.Load()
 	if err == nil || c.now()-overflowed > max(options.TTL+options.Jitter, options.NullTTL) {
-		c.journal.clearOverflow(overflowed)
+		c.journal.overflowed.CompareAndSwap(int64(overflowed), 0) // A later overflow needs a sweep of its own.
 		return
 	}
 	c.logLimit.Do(func() {

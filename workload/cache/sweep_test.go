@@ -27,7 +27,7 @@ var _ = Describe("More failed invalidations than a cache holds", func() {
 		}
 		Expect(writer.Invalidate(ctx, others...)).NotTo(Succeed())
 		Expect(writer.change(3, 200)).NotTo(Succeed())
-		Expect(writer.journal.lastOverflow()).NotTo(BeZero())
+		Expect(writer.journal.overflowed.Load()).NotTo(BeZero())
 	}
 	BeforeEach(func() {
 		server, db = startRedis("--user", "shop", "on", ">secret", "~*", "&*", "+@all"), newDatabase()

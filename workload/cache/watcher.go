@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
+	"cacheguard.dev/cacheguard/workload/internal/replication"
 )
 
 const (
@@ -41,7 +42,8 @@ type subscription struct {
 // watcher keeps a link to each master.
 type watcher struct {
 	subscription
-	// One of these is set. A Sentinel client is a single one, whose dialer finds the master.
+	client redis.UniversalClient
+	// One of these is the client. A Sentinel client is a single one, whose dialer finds the master.
 	single  *redis.Client
 	cluster *redis.ClusterClient
 
@@ -51,7 +53,7 @@ type watcher struct {
 }
 
 func newWatcher(client redis.UniversalClient, s subscription) (*watcher, error) {
-	w := &watcher{subscription: s, started: make(chan struct{})}
+	w := &watcher{subscription: s, client: client, started: make(chan struct{})}
 	w.links.Store(&map[*redis.Client]*link{})
 	switch client := client.(type) {
 	case *redis.Client:
@@ -110,24 +112,11 @@ func (w *watcher) refreshMaster(ctx context.Context) ([]byte, error) {
 	return io.ReadAll(conn)
 }
 
-func (w *watcher) masters(ctx context.Context) ([]*redis.Client, error) {
-	if w.single != nil {
-		return []*redis.Client{w.single}, nil
-	}
-	var mu sync.Mutex
-	var masters []*redis.Client
-	err := w.cluster.ForEachMaster(ctx, func(_ context.Context, master *redis.Client) error {
-		mu.Lock()
-		defer mu.Unlock()
-		masters = append(masters, master)
-		return nil
-	})
-	return masters, err
-}
-
 // discover starts links to new masters, and stops those to former ones. If it cannot list them, it changes nothing.
 func (w *watcher) discover(ctx context.Context, starting bool, running *sync.WaitGroup) {
-	masters, err := bounded.Call(ctx, discoverTimeout, w.masters)
+	masters, err := bounded.Call(ctx, discoverTimeout, func(ctx context.Context) ([]*redis.Client, error) {
+		return replication.Masters(ctx, w.client)
+	})
 	if err != nil {
 		return
 	}

@@ -77,8 +77,7 @@ func New(client redis.UniversalClient, options Options) (*Limiter, error) {
 		buckets: otter.Must(&otter.Options[bucketKey, *bucket]{MaximumSize: maxBuckets}),
 	}
 	l.config.Store(&config{})
-	l.apply(options)
-	return l, nil
+	return l, l.Update(options)
 }
 
 // Update replaces the rules, the trusted proxies and the timeout, or changes nothing and says why. Requests
@@ -87,11 +86,6 @@ func (l *Limiter) Update(options Options) error {
 	if err := options.validate(); err != nil {
 		return err
 	}
-	l.apply(options)
-	return nil
-}
-
-func (l *Limiter) apply(options Options) {
 	l.updating.Lock()
 	defer l.updating.Unlock()
 	previous, next := l.config.Load(), &config{proxies: slices.Clone(options.TrustedProxies)}
@@ -111,6 +105,7 @@ func (l *Limiter) apply(options Options) {
 	next.rules = append(next.rules, global...)
 	l.store.timeout.Store(int64(cmp.Or(options.Timeout, time.Second)))
 	l.config.Store(next)
+	return nil
 }
 
 func (l *Limiter) compile(given Rule) *rule {

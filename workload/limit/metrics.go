@@ -19,6 +19,6 @@ func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
 		requests:    set.CounterVec("requests_total", "Requests by rule and result: allowed or refused.", "rule", "result"),
 		okCalls:     calls.WithLabelValues("ok"),
 		failedCalls: calls.WithLabelValues("error"),
-		degraded:    set.Gauge("degraded", "Limiters for which Redis is away, so that their limits hold per replica only."),
+		degraded:    set.GaugeVec("degraded", "Limiters for which Redis is away, so that their limits hold per replica only.").WithLabelValues(),
 	})
 }

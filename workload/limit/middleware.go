@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -73,12 +74,10 @@ func (r *rule) covers(sent string) bool {
 }
 
 func (r *rule) coversExactly(requested string) bool {
-	for _, p := range r.paths {
-		if rest, ok := strings.CutPrefix(requested, p); ok && (rest == "" || rest[0] == '/') {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.paths, func(p string) bool {
+		rest, ok := strings.CutPrefix(requested, p)
+		return ok && (rest == "" || rest[0] == '/')
+	})
 }
 
 func (r *rule) writeHeaders(header http.Header, decision Decision) {

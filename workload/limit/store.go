@@ -58,10 +58,15 @@ func (s *store) take(key, caller string, q *quota, r takeRequest) (takeReply, er
 			r.call, r.acked, r.unused, r.need, r.want, r.unreported, r.unreportedTTL.Milliseconds()).Int64Slice()
 	})
 	// Somebody else's value under one client's key says nothing about the other clients.
-	if err == nil || redis.HasErrorPrefix(err, "WRONGTYPE") {
-		s.markHealthy()
-	} else {
-		s.markDegraded(err)
+	degraded := err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE")
+	wasDegraded := s.degraded.Swap(degraded)
+	switch {
+	case degraded && !wasDegraded:
+		s.metrics.degraded.Inc()
+		s.log.Warn("Rate limits hold per replica until Redis answers", "error", err)
+	case wasDegraded && !degraded:
+		s.metrics.degraded.Dec()
+		s.log.Info("Rate limits are shared through Redis again")
 	}
 	if err != nil {
 		s.metrics.failedCalls.Inc()
@@ -69,20 +74,4 @@ func (s *store) take(key, caller string, q *quota, r takeRequest) (takeReply, er
 	}
 	s.metrics.okCalls.Inc()
 	return takeReply{int(reply[0]), int(reply[1]), time.Duration(reply[2]) * time.Millisecond, time.Duration(reply[3]) * time.Millisecond}, nil
-}
-
-func (s *store) markDegraded(err error) {
-	wasDegraded := s.degraded.Swap(true)
-	if !wasDegraded {
-		s.metrics.degraded.Inc()
-		s.log.Warn("Rate limits hold per replica until Redis answers", "error", err)
-	}
-}
-
-func (s *store) markHealthy() {
-	wasDegraded := s.degraded.Swap(false)
-	if wasDegraded {
-		s.metrics.degraded.Dec()
-		s.log.Info("Rate limits are shared through Redis again")
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
+	"cacheguard.dev/cacheguard/workload/internal/collectors"
 	"cacheguard.dev/cacheguard/workload/mall/breaker"
 	"cacheguard.dev/cacheguard/workload/mall/catalog"
 	"cacheguard.dev/cacheguard/workload/mall/orders"
@@ -24,12 +25,7 @@ func (m *Mall) startBackground(starting context.Context, options Options) {
 	promauto.With(options.Registerer).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "cacheguard_mall_breaker_open",
 		Help: "1 while this replica does without Redis.",
-	}, func() float64 {
-		if m.breaker.IsOpen() {
-			return 1
-		}
-		return 0
-	})
+	}, func() float64 { return collectors.Number(m.breaker.IsOpen()) })
 	// Redis may have missed changes while no replica ran. It is not read until it has them.
 	if err := m.parts.Editor.Relay(starting); err != nil {
 		m.breaker.Open()

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"cacheguard.dev/cacheguard/test/fixture"
+	"cacheguard.dev/cacheguard/workload/mall/store"
 )
 
 var _ = Describe("Under faults, the mall", func() {
@@ -54,13 +55,13 @@ var _ = Describe("Under faults, the mall", func() {
 		shop := s.start()
 		id, db := shop.create(1), s.store()
 		warm(id, shop)
-		_, _, err := db.SetPrice(ctx, id, 200)
+		_, _, err := db.Set(ctx, id, store.PriceCents, 200)
 		Expect(err).NotTo(HaveOccurred())
 		Eventually(shop.price).WithArguments(id).Should(BeEquivalentTo(200))
 
 		warm(id, shop)
 		shop.stop()
-		_, _, err = db.SetPrice(ctx, id, 300)
+		_, _, err = db.Set(ctx, id, store.PriceCents, 300)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(s.startOn(at(s.redis.Addr)).price(id)).To(BeEquivalentTo(300), "on the very first read")
 	})

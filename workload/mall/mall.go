@@ -99,13 +99,12 @@ func Start(ctx context.Context, options Options) (*Mall, error) {
 func openStore(ctx context.Context, options Options) (*store.Store, error) {
 	pool := options.Policy.Current().Spec.Mall.Pool
 	settings := store.Options{Source: options.DatabaseSource, PoolSize: int(pool.Size), PoolWait: pool.Wait.Std(), Registerer: options.Registerer}
-	if !options.Demo {
-		return store.Open(ctx, options.Database, settings)
+	if options.Demo {
+		settings.ProductDelay = demoQueryDelay
 	}
-	settings.ProductDelay = demoQueryDelay
 	db, err := store.Open(ctx, options.Database, settings)
-	if err != nil {
-		return nil, err
+	if err != nil || !options.Demo {
+		return db, err
 	}
 	if err := errors.Join(
 		db.SeedProduct(ctx, store.Product{ID: 1001, Name: "phone case", PriceCents: 2900}, 100),

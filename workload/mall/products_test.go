@@ -61,7 +61,10 @@ var _ = onEachDatabase("The catalogue", func(database func() string) {
 	It("keeps a change in the outbox until Redis has heard of that very one", func() {
 		db := s.store()
 		levels := must(db.CreateProducts(ctx, []store.NewProduct{{Name: "a"}, {Name: "b"}, {Name: "c"}}))
-		a, b := must(db.SetStock(ctx, levels[0].ProductID, 1)), must(db.SetStock(ctx, levels[1].ProductID, 2))
+		_, a, err := db.Set(ctx, levels[0].ProductID, store.Units, 1)
+		Expect(err).NotTo(HaveOccurred())
+		_, b, err := db.Set(ctx, levels[1].ProductID, store.Units, 2)
+		Expect(err).NotTo(HaveOccurred())
 		Expect(db.Delivered(ctx, []store.Level{levels[1], levels[0], b})).To(Succeed())
 		Expect(db.Changes(ctx, false, 0, 10)).To(HaveExactElements(a, levels[2]))
 		Expect(db.ForgetChanges(ctx, time.Now().Add(time.Hour))).To(Succeed())

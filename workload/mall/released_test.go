@@ -107,6 +107,6 @@ func (s *site) moveOn(key string, millis, days int64) {
 		}
 	case kind == "bf":
 		// A filter is believed only on the master that built it, and this server stands for that one.
-		must(client.SetRange(ctx, key, int64(len("bloom1 ")), replication.History(must(client.Info(ctx, "replication").Result()))).Result())
+		must(client.SetRange(ctx, key, int64(len("bloom1 ")), replication.ID(must(client.Info(ctx, "replication").Result()))).Result())
 	}
 }

@@ -17,16 +17,6 @@ func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
 	return collectors.Register(registerer, set, &metrics{
 		reloads: set.CounterVec("reloads_total", "Changes to the policy file, by result: accepted or refused.", "result"),
 		info:    set.GaugeVec("info", "Always 1, with the hash of the policy in force.", "hash"),
-		refused: set.Gauge("refused", "1 while the policy file is invalid and an older policy is in force."),
+		refused: set.GaugeVec("refused", "1 while the policy file is invalid and an older policy is in force.").WithLabelValues(),
 	})
-}
-
-func (m *metrics) show(hash string, refused bool) {
-	m.info.Reset()
-	m.info.WithLabelValues(hash).Set(1)
-	if refused {
-		m.refused.Set(1)
-	} else {
-		m.refused.Set(0)
-	}
 }

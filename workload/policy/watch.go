@@ -18,6 +18,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"cacheguard.dev/cacheguard/api/manifest"
+	"cacheguard.dev/cacheguard/workload/internal/bounded"
+	"cacheguard.dev/cacheguard/workload/internal/collectors"
 	"cacheguard.dev/cacheguard/workload/internal/option"
 )
 
@@ -115,14 +117,7 @@ func (w *Watcher) OnChange(apply func(*Policy) error) error {
 // follow polls by path and compares contents. Unlike change notifications, that sees a swapped symlink, a
 // rename and a write in place alike, on any file system.
 func (w *Watcher) follow(ctx context.Context, interval time.Duration, handled snapshot) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for previous := handled; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for previous := handled; bounded.Sleep(ctx, interval); {
 		// A file in mid-save may be missing, or cut short yet valid. It must read the same twice.
 		current := read(w.path)
 		if current == previous && current != handled {
@@ -130,7 +125,6 @@ func (w *Watcher) follow(ctx context.Context, interval time.Duration, handled sn
 			w.reload(current)
 		}
 		previous = current
-		ticker.Reset(interval)
 	}
 }
 
@@ -166,7 +160,9 @@ func (w *Watcher) apply(policy, old *Policy) error {
 }
 
 func (w *Watcher) set(policy *Policy, refusal string) {
-	w.metrics.show(policy.Hash, refusal != "")
+	w.metrics.info.Reset()
+	w.metrics.info.WithLabelValues(policy.Hash).Set(1)
+	w.metrics.refused.Set(collectors.Number(refusal != ""))
 	w.state.Store(&state{policy, refusal})
 }
 

@@ -20,7 +20,7 @@ func newMetrics(registerer prometheus.Registerer, kind, name string) (*metrics, 
 		done:    jobs.WithLabelValues("done"),
 		failed:  jobs.WithLabelValues("failed"),
 		dead:    jobs.WithLabelValues("dead"),
-		errors:  set.Counter("redis_errors_total", "Polls of the queue that failed."),
-		length:  set.Gauge("length", "Jobs waiting or running, at the last poll."),
+		errors:  set.CounterVec("redis_errors_total", "Polls of the queue that failed.").WithLabelValues(),
+		length:  set.GaugeVec("length", "Jobs waiting or running, at the last poll.").WithLabelValues(),
 	})
 }

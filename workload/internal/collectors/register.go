@@ -22,6 +22,7 @@ func Register[H any](registerer prometheus.Registerer, set *Set, handles *H) (*H
 	usersMu.Lock()
 	defer usersMu.Unlock()
 	set.handles = handles
+	registerer = prometheus.WrapRegistererWithPrefix("cacheguard_"+set.Subsystem+"_", prometheus.WrapRegistererWith(set.Labels, registerer))
 	registered, err := set, registerer.Register(set)
 	if duplicate, ok := errors.AsType[prometheus.AlreadyRegisteredError](err); ok {
 		if earlier, ok := duplicate.ExistingCollector.(*Set); ok {

@@ -3,7 +3,8 @@
 //
 // A key with braces is told apart by the text before its first one: "lock:", "queue:<kind>:", or text that
 // ends in "lease:" or in ":draft:". Three kinds of key have no braces: a rate limit's count, a cached value
-// and a Bloom filter. Value and IsCount keep the last two from the first, and a Registry keeps them from each other.
+// and a Bloom filter. Value and IsCount keep the last two from the first, and AddCache and AddFilter keep them
+// from each other.
 package keyname
 
 import (

@@ -7,14 +7,11 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Registry knows the open caches and Bloom filters of each client, and refuses one that could use another's key.
-type Registry struct {
-	mu   sync.Mutex
-	open map[*entry]struct{}
-}
-
-// Open is this process's Registry.
-var Open = Registry{open: map[*entry]struct{}{}}
+// open holds this process's open caches and Bloom filters, so that one that could use another's key is refused.
+var (
+	openMu sync.Mutex
+	open   = map[*entry]struct{}{}
+)
 
 // entry is a cache or a filter. For a cache, name is the prefix and uses reports whether a key can be one of its
 // own. For a filter, name is the key and uses is nil.
@@ -25,19 +22,19 @@ type entry struct {
 }
 
 // AddCache records a cache, and the keys that it can use, until remove is called.
-func (r *Registry) AddCache(client redis.UniversalClient, prefix string, uses func(key string) bool) (remove func(), err error) {
-	return r.add(&entry{client, prefix, uses})
+func AddCache(client redis.UniversalClient, prefix string, uses func(key string) bool) (remove func(), err error) {
+	return add(&entry{client, prefix, uses})
 }
 
 // AddFilter records a Bloom filter until remove is called.
-func (r *Registry) AddFilter(client redis.UniversalClient, key string) (remove func(), err error) {
-	return r.add(&entry{client: client, name: key})
+func AddFilter(client redis.UniversalClient, key string) (remove func(), err error) {
+	return add(&entry{client: client, name: key})
 }
 
-func (r *Registry) add(added *entry) (func(), error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for other := range r.open {
+func add(added *entry) (func(), error) {
+	openMu.Lock()
+	defer openMu.Unlock()
+	for other := range open {
 		cache, filter := added, other
 		if cache.uses == nil {
 			cache, filter = other, added
@@ -46,10 +43,10 @@ func (r *Registry) add(added *entry) (func(), error) {
 			return nil, fmt.Errorf("the Bloom filter's key %q is also a key of the cache %q: give the filter one outside that prefix", filter.name, cache.name)
 		}
 	}
-	r.open[added] = struct{}{}
+	open[added] = struct{}{}
 	return func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.open, added)
+		openMu.Lock()
+		defer openMu.Unlock()
+		delete(open, added)
 	}, nil
 }

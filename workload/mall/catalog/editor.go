@@ -70,22 +70,13 @@ func (e *Editor) Create(product store.NewProduct) (int64, error) {
 	return all.levels[index].ProductID, nil
 }
 
-// SetPrice changes a product's price.
-func (e *Editor) SetPrice(ctx context.Context, id, priceCents int64) (store.Product, error) {
-	product, level, err := e.options.Store.SetPrice(ctx, id, priceCents)
+// Set changes a product's price, or how many units of it are for sale.
+func (e *Editor) Set(ctx context.Context, id int64, field store.Field, value int64) (store.Product, error) {
+	product, level, err := e.options.Store.Set(ctx, id, field, value)
 	if err == nil {
 		e.Deliver(level)
 	}
 	return product, err
-}
-
-// SetStock changes how many units of a product are for sale.
-func (e *Editor) SetStock(ctx context.Context, id, units int64) error {
-	level, err := e.options.Store.SetStock(ctx, id, units)
-	if err == nil {
-		e.Deliver(level)
-	}
-	return err
 }
 
 // Deliver tells Redis now of a change that the store has put in the outbox. If that fails, Relay does it later.

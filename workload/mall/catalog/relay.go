@@ -8,10 +8,10 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 
 	"cacheguard.dev/cacheguard/workload/internal/replication"
 	"cacheguard.dev/cacheguard/workload/mall/breaker"
@@ -82,19 +82,16 @@ const unidentified = "unidentified"
 func (e *Editor) identifyMasters(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.options.Timeout)
 	defer cancel()
-	cluster, ok := e.options.Redis.(*redis.ClusterClient)
-	if !ok {
-		return identify(ctx, e.options.Redis)
+	masters, err := replication.Masters(ctx, e.options.Redis)
+	ids := make([]string, len(masters))
+	var asking errgroup.Group
+	for i, master := range masters {
+		asking.Go(func() (err error) {
+			ids[i], err = identify(ctx, master)
+			return err
+		})
 	}
-	var mu sync.Mutex
-	var ids []string
-	err := cluster.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
-		id, err := identify(ctx, master)
-		mu.Lock()
-		defer mu.Unlock()
-		ids = append(ids, id)
-		return err
-	})
+	err = cmp.Or(err, asking.Wait())
 	slices.Sort(ids)
 	return strings.Join(ids, ","), err
 }
@@ -107,5 +104,5 @@ func identify(ctx context.Context, master redis.Cmdable) (string, error) {
 	if replication.IsReplica(info) {
 		return "", errors.New("the server is a replica, not a master")
 	}
-	return cmp.Or(replication.History(info), unidentified), err
+	return cmp.Or(replication.ID(info), unidentified), err
 }

@@ -7,7 +7,6 @@ import (
 	"cacheguard.dev/cacheguard/workload/cache"
 	"cacheguard.dev/cacheguard/workload/lock"
 	"cacheguard.dev/cacheguard/workload/mall/catalog"
-	"cacheguard.dev/cacheguard/workload/mall/store"
 )
 
 const (
@@ -34,7 +33,11 @@ func (r *run) avalanche(ctx context.Context) (any, error) {
 		first += avalancheKeys
 	}
 	key := func(i int) string { return keyOf(avalanchePrefix, first+int64(i)) }
-	read, err := r.avalancheReader(ctx, options)
+	load, err := r.constantLoader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	read, err := r.newReader(cacheConfig{Prefix: avalanchePrefix, Load: load, Options: options})
 	if err != nil {
 		return nil, err
 	}
@@ -53,21 +56,6 @@ func (r *run) avalanche(ctx context.Context) (any, error) {
 	r.suggest("TTL %s", key(0))
 	r.suggest("TTL %s", key(avalancheKeys-1))
 	return result, err
-}
-
-func (r *run) avalancheReader(ctx context.Context, options cache.Options) (reader, error) {
-	load, err := r.constantLoader(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if r.naive {
-		return Textbook(r.Redis, avalanchePrefix, options.TTL, load), nil
-	}
-	c, err := r.newCache(cache.Config[int64, store.Product]{Prefix: avalanchePrefix, Load: load, Options: options})
-	if err != nil {
-		return nil, err
-	}
-	return c.Lookup, nil
 }
 
 // secondsLeft returns a key's TTL, or 0 if there is no such key or it has no TTL.

@@ -34,7 +34,7 @@ func (r *run) hotKey(ctx context.Context) (any, error) {
 	if err := r.fill(ctx, prefix, 1+otherKeys); err != nil {
 		return nil, err
 	}
-	read, err := r.newReader(prefix, r.query, nil)
+	read, err := r.newReader(cacheConfig{Prefix: prefix, Load: r.query})
 	if err != nil {
 		return nil, err
 	}

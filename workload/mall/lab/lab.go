@@ -9,9 +9,7 @@ import (
 	"context"
 	"crypto/rand"
 	"embed"
-	"encoding/json"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -20,7 +18,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 
-	"cacheguard.dev/cacheguard/workload/mall/breaker"
 	"cacheguard.dev/cacheguard/workload/mall/catalog"
 	"cacheguard.dev/cacheguard/workload/mall/store"
 	"cacheguard.dev/cacheguard/workload/mall/web"
@@ -61,14 +58,6 @@ var scenarios = map[string]func(*run, context.Context) (any, error){
 	"hot":         (*run).hotKey,
 }
 
-// refusal is a failure whose text the visitor may read.
-type refusal struct {
-	status int
-	detail string
-}
-
-func (r refusal) Error() string { return r.detail }
-
 // New returns the handler of / and of all below /lab/ and /api/scenarios/.
 func New(options Options) http.Handler {
 	l, mux := &lab{Options: options, runs: make(chan struct{}, maxRuns)}, http.NewServeMux()
@@ -81,19 +70,10 @@ func New(options Options) http.Handler {
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		web.WriteProblem(w, http.StatusNotFound, "the lab has no such method and path: /api/openapi.yaml lists them")
 	})
-	files, _ := fs.Sub(page, "page") // The name is valid.
-	mux.Handle("GET /{$}", servePage(files, ""))
-	mux.Handle("GET /lab/", servePage(files, "/lab"))
+	const ownFilesOnly = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+	mux.Handle("GET /{$}", web.ServeFiles(page, "page", "", ownFilesOnly))
+	mux.Handle("GET /lab/", web.ServeFiles(page, "page", "/lab", ownFilesOnly))
 	return mux
-}
-
-func servePage(files fs.FS, prefix string) http.HandlerFunc {
-	server := http.StripPrefix(prefix, http.FileServerFS(files))
-	return func(w http.ResponseWriter, request *http.Request) {
-		w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		server.ServeHTTP(w, request)
-	}
 }
 
 func (l *lab) serve(handle func(*http.Request) (any, error)) http.HandlerFunc {
@@ -101,32 +81,18 @@ func (l *lab) serve(handle func(*http.Request) (any, error)) http.HandlerFunc {
 		ctx, cancel := context.WithTimeout(request.Context(), runTimeout)
 		defer cancel()
 		body, err := handle(request.WithContext(ctx))
-		if err != nil {
-			refused := l.explain(request, err)
-			web.WriteProblem(w, refused.status, refused.detail)
+		if err == nil {
+			web.WriteBody(w, http.StatusOK, body)
 			return
 		}
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Cache-Control", "no-store")
-		_ = json.NewEncoder(w).Encode(body) // Only a client that has gone makes this fail.
+		status, detail, known := web.Explain(err)
+		if reply, ok := errors.AsType[redis.Error](err); ok {
+			status, detail = http.StatusBadGateway, "Redis refused a command: "+reply.Error()
+		} else if !known && request.Context().Err() == nil {
+			l.Logger.Warn("A request to the lab failed", "route", request.Pattern, "error", err)
+		}
+		web.WriteProblem(w, status, detail)
 	}
-}
-
-func (l *lab) explain(request *http.Request, err error) refusal {
-	if refused, ok := errors.AsType[refusal](err); ok {
-		return refused
-	}
-	if reply, ok := errors.AsType[redis.Error](err); ok {
-		return refusal{http.StatusBadGateway, "Redis refused a command: " + reply.Error()}
-	}
-	if errors.Is(err, store.ErrBusy) || errors.Is(err, breaker.ErrOpen) {
-		return refusal{http.StatusServiceUnavailable, err.Error()}
-	}
-	// Other errors can name hosts and users.
-	if request.Context().Err() == nil {
-		l.Logger.Warn("A request to the lab failed", "route", request.Pattern, "error", err)
-	}
-	return refusal{http.StatusServiceUnavailable, "Redis or the database did not answer: try again"}
 }
 
 // outcome is the answer to a request for a scenario.
@@ -145,13 +111,13 @@ func (l *lab) start(request *http.Request, scenario func(*run, context.Context) 
 		r.naive = true
 	case "naive=false", "":
 	default:
-		return nil, refusal{http.StatusBadRequest, "the only parameter is naive, which is true or false"}
+		return nil, web.Refuse(http.StatusBadRequest, "the only parameter is naive, which is true or false")
 	}
 	select {
 	case l.runs <- struct{}{}:
 		defer func() { <-l.runs }()
 	case <-time.After(maxWait):
-		return nil, refusal{http.StatusServiceUnavailable, "too many scenarios are running: try again"}
+		return nil, web.Refuse(http.StatusServiceUnavailable, "too many scenarios are running: try again")
 	}
 	// The packages do without Redis when it is away, which would pass for a result. So ask before and after.
 	if err := l.Redis.Ping(request.Context()).Err(); err != nil {

@@ -6,20 +6,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
+
+	"cacheguard.dev/cacheguard/workload/internal/replication"
+	"cacheguard.dev/cacheguard/workload/mall/web"
 )
 
 // countGets returns how often Redis was sent GET for each key under prefix while work ran. It uses MONITOR,
 // because a server has only one HOTKEYS run, which is the operator's. Other keys are not looked at.
 func countGets(ctx context.Context, client redis.UniversalClient, prefix string, work func() error) (map[string]int, error) {
-	masters, err := mastersOf(ctx, client)
+	masters, err := replication.Masters(ctx, client)
 	if err != nil {
 		return nil, err
 	}
@@ -47,27 +50,10 @@ func countGets(ctx context.Context, client redis.UniversalClient, prefix string,
 		return nil, err
 	}
 	counts := map[string]int{}
-	for _, t := range perMaster {
-		for key, n := range t {
-			counts[key] += n
-		}
+	for _, own := range perMaster {
+		maps.Copy(counts, own) // Each key has one master.
 	}
 	return counts, nil
-}
-
-func mastersOf(ctx context.Context, client redis.UniversalClient) (masters []*redis.Client, _ error) {
-	cluster, ok := client.(*redis.ClusterClient)
-	if !ok {
-		return []*redis.Client{client.(*redis.Client)}, nil
-	}
-	var mu sync.Mutex
-	err := cluster.ForEachMaster(ctx, func(_ context.Context, master *redis.Client) error {
-		mu.Lock()
-		defer mu.Unlock()
-		masters = append(masters, master)
-		return nil
-	})
-	return masters, err
 }
 
 // monitor returns once the server is reporting its commands, on a connection that ends with ctx. go-redis's
@@ -85,7 +71,7 @@ func monitor(ctx context.Context, options *redis.Options) (net.Conn, *bufio.Read
 		}
 		reply, err := lines.ReadString('\n')
 		if err == nil && reply[0] != '+' {
-			return refusal{http.StatusBadGateway, "this scenario needs MONITOR, which Redis refused: " + strings.TrimSpace(reply[1:])}
+			return web.Refuse(http.StatusBadGateway, "this scenario needs MONITOR, which Redis refused: %s", strings.TrimSpace(reply[1:]))
 		}
 		return err
 	}

@@ -43,7 +43,7 @@ func (r *run) penetration(ctx context.Context) (any, error) {
 		}
 		mayExist = filter.MayContain
 	}
-	read, err := r.newReader(prefix, r.query, mayExist)
+	read, err := r.newReader(cacheConfig{Prefix: prefix, Load: r.query, Filter: mayExist})
 	if err != nil {
 		return nil, err
 	}

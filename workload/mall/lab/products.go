@@ -9,6 +9,7 @@ import (
 
 	"cacheguard.dev/cacheguard/workload/cache"
 	"cacheguard.dev/cacheguard/workload/mall/store"
+	"cacheguard.dev/cacheguard/workload/mall/web"
 )
 
 const shownProducts = 6
@@ -52,12 +53,12 @@ type productRead struct {
 func (l *lab) readProduct(request *http.Request) (any, error) {
 	id, err := strconv.ParseInt(request.PathValue("id"), 10, 64)
 	if err != nil {
-		return nil, refusal{http.StatusBadRequest, "the id must be a whole number"}
+		return nil, web.Refuse(http.StatusBadRequest, "the id must be a whole number")
 	}
 	start := time.Now()
 	document, tier, err := l.Catalog.Lookup(request.Context(), id)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, refusal{http.StatusNotFound, "there is no product " + strconv.FormatInt(id, 10)}
+		return nil, web.Refuse(http.StatusNotFound, "there is no product %d", id)
 	}
 	return productRead{document, tier, time.Since(start).Seconds() * 1000}, err
 }

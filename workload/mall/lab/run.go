@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,7 @@ import (
 
 	"cacheguard.dev/cacheguard/workload/cache"
 	"cacheguard.dev/cacheguard/workload/mall/store"
+	"cacheguard.dev/cacheguard/workload/mall/web"
 )
 
 // keyTTL is how long a run's keys stay for the visitor to look at.
@@ -47,6 +49,8 @@ type span struct {
 	Start float64 `json:"start"`
 	End   float64 `json:"end"`
 }
+
+type cacheConfig = cache.Config[int64, store.Product]
 
 type loader = func(ctx context.Context, id int64) (store.Product, error)
 
@@ -77,7 +81,7 @@ func (r *run) anyProduct(ctx context.Context) (int64, error) {
 		return 0, err
 	}
 	if len(ids) == 0 {
-		return 0, refusal{http.StatusConflict, "the catalogue is empty: create a product first"}
+		return 0, web.Refuse(http.StatusConflict, "the catalogue is empty: create a product first")
 	}
 	return ids[0], nil
 }
@@ -114,40 +118,32 @@ func (r *run) queriesSoFar() []span {
 	return append([]span{}, r.queries...)
 }
 
-// newCache starts a cache that lasts for the run.
-func (r *run) newCache(config cache.Config[int64, store.Product]) (*cache.Cache[int64, store.Product], error) {
-	config.RedisTimeout, config.Options.LoadLease = runTimeout/2, runTimeout
-	config.Registerer, config.Logger = r.metrics, quiet
-	c, err := cache.New(r.Redis, config)
-	if err == nil {
-		r.closers = append(r.closers, c.Close)
-	}
-	return c, err
-}
-
 // checkCaches refuses a run in which a cache did without Redis. That is right after a failed call or a stall of
 // the process, but the run has then measured an outage and not its scenario.
 func (r *run) checkCaches() error {
 	families, err := r.metrics.Gather()
 	for _, family := range families {
 		if family.GetName() == "cacheguard_cache_unleased_loads_total" && family.GetMetric()[0].GetCounter().GetValue() > 0 {
-			return refusal{http.StatusServiceUnavailable, "the cache did without Redis, because a call failed or this machine stalled: try again"}
+			return web.Refuse(http.StatusServiceUnavailable, "the cache did without Redis, because a call failed or this machine stalled: try again")
 		}
 	}
 	return err
 }
 
-// newReader returns what one replica reads products with: the textbook code, or the cache package.
-func (r *run) newReader(prefix string, load loader, filter func(context.Context, []int64) []bool) (reader, error) {
+// newReader returns what one replica reads products with: the textbook code, or a cache that lasts for the run.
+func (r *run) newReader(config cacheConfig) (reader, error) {
+	options := &config.Options
+	options.TTL, options.LocalSize = cmp.Or(options.TTL, keyTTL), cmp.Or(options.LocalSize, 1<<20)
 	if r.naive {
-		return Textbook(r.Redis, prefix, keyTTL, load), nil
+		return Textbook(r.Redis, config.Prefix, options.TTL, config.Load), nil
 	}
-	c, err := r.newCache(cache.Config[int64, store.Product]{
-		Prefix: prefix, Load: load, Filter: filter, Options: cache.Options{TTL: keyTTL, NullTTL: keyTTL, LocalSize: 1 << 20},
-	})
+	options.NullTTL, options.LoadLease = keyTTL, runTimeout
+	config.RedisTimeout, config.Registerer, config.Logger = runTimeout/2, r.metrics, quiet
+	c, err := cache.New(r.Redis, config)
 	if err != nil {
 		return nil, err
 	}
+	r.closers = append(r.closers, c.Close)
 	return c.Lookup, nil
 }
 

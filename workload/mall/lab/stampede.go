@@ -34,7 +34,7 @@ func (r *run) stampede(ctx context.Context) (any, error) {
 	}
 	var readers [replicas]reader
 	for i := range readers {
-		readers[i], err = r.newReader(prefix, load, nil)
+		readers[i], err = r.newReader(cacheConfig{Prefix: prefix, Load: load})
 		if err != nil {
 			return nil, err
 		}

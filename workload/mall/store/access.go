@@ -1,13 +1,13 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"math/bits"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -50,17 +50,20 @@ func (s *Store) writeStatement(ctx context.Context, name string, work func(conte
 
 // write runs work in a transaction, which is durable once write returns nil.
 func (s *Store) write(ctx context.Context, name string, work func(context.Context, *sql.Tx) error) error {
-	return s.writeStatement(ctx, name, func(ctx context.Context) error {
-		tx, err := s.db.BeginTx(ctx, nil)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = tx.Rollback() }() // It does nothing after a commit.
-		if err := work(ctx, tx); err != nil {
-			return err
-		}
-		return tx.Commit()
-	})
+	return s.writeStatement(ctx, name, func(ctx context.Context) error { return inTransaction(ctx, s.db, work) })
+}
+
+// inTransaction commits what work does, unless that fails.
+func inTransaction(ctx context.Context, db *sql.DB, work func(context.Context, *sql.Tx) error) error {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }() // It does nothing after a commit.
+	if err := work(ctx, tx); err != nil {
+		return err
+	}
+	return tx.Commit()
 }
 
 // executor is the database or a transaction.
@@ -111,21 +114,15 @@ func column[T any](value *T) []any { return []any{value} }
 
 // tuples returns the placeholders for count arguments, width to a row: "($1,$2),($3,$4)".
 func tuples(count, width int) string {
-	var text strings.Builder
-	text.WriteByte('(')
+	text := make([]byte, 0, 8*count)
 	for i := range count {
-		switch {
-		case i == 0:
-		case i%width == 0:
-			text.WriteString("),(")
-		default:
-			text.WriteByte(',')
+		before := ",$"
+		if i%width == 0 {
+			before = "),($"
 		}
-		text.WriteByte('$')
-		text.WriteString(strconv.Itoa(i + 1))
+		text = strconv.AppendInt(append(text, before...), int64(i+1), 10)
 	}
-	text.WriteByte(')')
-	return text.String()
+	return string(bytes.TrimPrefix(text, []byte("),"))) + ")"
 }
 
 // withList puts a list of one value or more in place of a query's %s, and returns the arguments too. It repeats the

@@ -12,6 +12,8 @@ import (
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/database"
 	"github.com/pressly/goose/v3/lock"
+
+	"cacheguard.dev/cacheguard/workload/internal/bounded"
 )
 
 // On PostgreSQL each file runs whole and in a transaction, so none may have a Down section.
@@ -61,34 +63,23 @@ func migratePostgres(ctx context.Context, db *sql.DB) error {
 
 // applyWhenUnlocked waits for the lock outside any transaction, where it takes none of a pooler's server connections.
 func applyWhenUnlocked(ctx context.Context, db *sql.DB, source *goose.Source) error {
-	timeout := time.After(lockWait)
+	waiting, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
 	for {
-		err := apply(ctx, db, source)
-		if !errors.Is(err, errLocked) {
-			return err
-		}
-		select {
-		case <-time.After(lockPoll):
-		case <-timeout:
-			return err
-		case <-ctx.Done():
+		err := inTransaction(ctx, db, func(ctx context.Context, tx *sql.Tx) error { return apply(ctx, tx, source) })
+		if !errors.Is(err, errLocked) || !bounded.Sleep(waiting, lockPoll) {
 			return err
 		}
 	}
 }
 
-// apply runs a migration, unless another replica has, in a transaction that holds the lock.
-func apply(ctx context.Context, db *sql.DB, source *goose.Source) error {
+// apply runs a migration, unless another replica has. It takes the lock for the transaction.
+func apply(ctx context.Context, tx *sql.Tx, source *goose.Source) error {
 	script, fileErr := fs.ReadFile(migrations, source.Path)
 	versions, storeErr := database.NewStore(database.DialectPostgres, goose.DefaultTablename)
 	if err := errors.Join(fileErr, storeErr); err != nil {
 		return err
 	}
-	tx, err := db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }() // It does nothing after a commit.
 	if err := lockMigrations(ctx, tx); err != nil {
 		return err
 	}
@@ -99,10 +90,7 @@ func apply(ctx context.Context, db *sql.DB, source *goose.Source) error {
 	if _, err := tx.ExecContext(ctx, string(script)); err != nil {
 		return err
 	}
-	if err := versions.Insert(ctx, tx, database.InsertRequest{Version: source.Version}); err != nil {
-		return err
-	}
-	return tx.Commit()
+	return versions.Insert(ctx, tx, database.InsertRequest{Version: source.Version})
 }
 
 func lockMigrations(ctx context.Context, tx *sql.Tx) error {

@@ -3,18 +3,12 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"slices"
 	"time"
 )
 
-// addToOutbox puts changes in the outbox, in the transaction that makes them, so no crash can leave a change that
-// Redis never hears of.
-func addToOutbox(ctx context.Context, tx *sql.Tx, levels ...Level) error {
-	return writeOutbox(ctx, tx, "outbox_add", levels, true)
-}
-
 // writeOutbox runs the named statement, which adds a row for each level's product or updates the one that it has.
+// A change enters the outbox in the transaction that makes it, so no crash can leave one that Redis never hears of.
 func writeOutbox(ctx context.Context, db executor, name string, levels []Level, pending bool) error {
 	const width = 4
 	args, now := make([]any, 0, width*len(levels)), time.Now().UnixMilli()

@@ -106,25 +106,25 @@ func insertProducts(ctx context.Context, tx *sql.Tx, firstID int64, products ...
 	if written < len(products) {
 		return nil, errIDTaken
 	}
-	return levels, addToOutbox(ctx, tx, levels...)
+	return levels, writeOutbox(ctx, tx, "outbox_add", levels, true)
 }
 
-// SetPrice changes a product's price.
-func (s *Store) SetPrice(ctx context.Context, id, priceCents int64) (product Product, level Level, err error) {
-	err = s.write(ctx, "set_price", func(ctx context.Context, tx *sql.Tx) error {
-		product, level, err = updateProduct(ctx, tx, "set_price", id, priceCents)
+// Field is a part of a product that can be set. Its value names the statement that does so.
+type Field string
+
+// The fields.
+const (
+	PriceCents Field = "set_price"
+	Units      Field = "set_stock"
+)
+
+// Set changes a product's price, or how many units of it are for sale.
+func (s *Store) Set(ctx context.Context, id int64, field Field, value int64) (product Product, level Level, err error) {
+	err = s.write(ctx, string(field), func(ctx context.Context, tx *sql.Tx) error {
+		product, level, err = updateProduct(ctx, tx, string(field), id, value)
 		return err
 	})
 	return product, level, err
-}
-
-// SetStock changes how many units of a product are for sale.
-func (s *Store) SetStock(ctx context.Context, id, units int64) (level Level, err error) {
-	err = s.write(ctx, "set_stock", func(ctx context.Context, tx *sql.Tx) error {
-		_, level, err = updateProduct(ctx, tx, "set_stock", id, units)
-		return err
-	})
-	return level, err
 }
 
 // updateProduct runs the named statement on a product, adds the change to the outbox, and returns the new row.
@@ -133,5 +133,5 @@ func updateProduct(ctx context.Context, tx *sql.Tx, name string, id, value int64
 	if err := tx.QueryRowContext(ctx, statement(name), id, value).Scan(append(productFields(&product), &level.Units, &level.Version)...); err != nil {
 		return product, level, err
 	}
-	return product, level, addToOutbox(ctx, tx, level)
+	return product, level, writeOutbox(ctx, tx, "outbox_add", []Level{level}, true)
 }

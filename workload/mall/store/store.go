@@ -77,7 +77,8 @@ func (s *Store) openPostgres(ctx context.Context, location string, options Optio
 		config.ConnectTimeout = queryTimeout
 	}
 	s.use(sql.OpenDB(newConnector(*config)), options.PoolSize)
-	err = tryTransaction(ctx, s.db)
+	// Behind a pooler that allows no transaction, the mall would otherwise start and take no order.
+	err = inTransaction(ctx, s.db, func(context.Context, *sql.Tx) error { return nil })
 	if err == nil {
 		err = migratePostgres(ctx, s.db)
 	}
@@ -85,15 +86,6 @@ func (s *Store) openPostgres(ctx context.Context, location string, options Optio
 		return errors.Join(explain(config, options.Source, err), s.Close())
 	}
 	return nil
-}
-
-// tryTransaction fails behind a pooler that allows none, where the mall would otherwise start and take no order.
-func tryTransaction(ctx context.Context, db *sql.DB) error {
-	tx, err := db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	return tx.Rollback()
 }
 
 func (s *Store) openSQLite(ctx context.Context, path string, options Options) error {

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -57,7 +58,7 @@ type input struct {
 func readBody(w http.ResponseWriter, r *http.Request, names ...string) *input {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return &input{err: refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes", MaxBodyBytes)}
+		return &input{err: Refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes", MaxBodyBytes)}
 	}
 	var fields map[string]json.RawMessage
 	if err == nil {
@@ -95,11 +96,7 @@ func (in *input) refuseUnknown(names []string) *input {
 	return in
 }
 
-func (in *input) fail(err error) {
-	if in.err == nil {
-		in.err = err
-	}
-}
+func (in *input) fail(err error) { in.err = cmp.Or(in.err, err) }
 
 func (in *input) number(name string, s bounds) int64 {
 	number, err := s.parse(name, in.fields[name])

@@ -35,7 +35,7 @@ type stockBody struct {
 // describeNotFound says which thing store.ErrNotFound is about.
 func describeNotFound(err error, thing string, id int64) error {
 	if errors.Is(err, store.ErrNotFound) {
-		return refuse(http.StatusNotFound, "there is no %s %d", thing, id)
+		return Refuse(http.StatusNotFound, "there is no %s %d", thing, id)
 	}
 	return err
 }
@@ -49,7 +49,7 @@ func (a *api) admin(next handler) handler {
 			return next(w, r)
 		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		return nil, refuse(http.StatusUnauthorized, "this route needs the header Authorization: Bearer <the mall's MALL_ADMIN_TOKEN>")
+		return nil, Refuse(http.StatusUnauthorized, "this route needs the header Authorization: Bearer <the mall's MALL_ADMIN_TOKEN>")
 	}
 }
 
@@ -142,7 +142,7 @@ func (a *api) setPrice(_ http.ResponseWriter, r *http.Request) (any, error) {
 	if in.err != nil {
 		return nil, in.err
 	}
-	product, err := a.Editor.SetPrice(r.Context(), id, priceCents)
+	product, err := a.Editor.Set(r.Context(), id, store.PriceCents, priceCents)
 	return product, describeNotFound(err, "product", id)
 }
 
@@ -157,5 +157,6 @@ func (a *api) setStock(w http.ResponseWriter, r *http.Request) (any, error) {
 	if in.err != nil {
 		return nil, in.err
 	}
-	return stockBody{stock}, describeNotFound(a.Editor.SetStock(r.Context(), id, stock), "product", id)
+	_, err := a.Editor.Set(r.Context(), id, store.Units, stock)
+	return stockBody{stock}, describeNotFound(err, "product", id)
 }

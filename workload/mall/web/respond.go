@@ -31,12 +31,13 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.detail }
 
-func refuse(status int, format string, args ...any) error {
+// Refuse returns an error whose status and text go to the client.
+func Refuse(status int, format string, args ...any) error {
 	return &refusal{status: status, detail: fmt.Sprintf(format, args...)}
 }
 
 func badRequest(format string, args ...any) error {
-	return refuse(http.StatusBadRequest, format, args...)
+	return Refuse(http.StatusBadRequest, format, args...)
 }
 
 // knownErrors are the other errors whose text a client may read.
@@ -63,14 +64,14 @@ func (a *api) serve(r route) http.HandlerFunc {
 			status := a.writeError(w, request, err)
 			durations = a.durations.WithLabelValues(r.pattern, strconv.Itoa(status))
 		} else {
-			writeBody(w, r.status, body)
+			WriteBody(w, r.status, body)
 		}
 		durations.Observe(time.Since(start).Seconds())
 	}
 }
 
-// Only a client that has gone makes a write fail.
-func writeBody(w http.ResponseWriter, status int, body any) {
+// WriteBody answers with a body as JSON. Only a client that has gone makes a write fail.
+func WriteBody(w http.ResponseWriter, status int, body any) {
 	if body == nil {
 		w.WriteHeader(status)
 		return
@@ -90,7 +91,10 @@ func (a *api) writeError(w http.ResponseWriter, request *http.Request, err error
 		w.WriteHeader(statusClientLeft)
 		return statusClientLeft
 	}
-	status, detail := a.explain(request, err)
+	status, detail, known := Explain(err)
+	if !known {
+		a.logFailure.Do(func() { a.Logger.Error("A request failed", "route", request.Pattern, "error", err) })
+	}
 	if errors.Is(err, session.ErrGone) {
 		setSessionCookie(w, request, "")
 	}
@@ -98,18 +102,18 @@ func (a *api) writeError(w http.ResponseWriter, request *http.Request, err error
 	return status
 }
 
-func (a *api) explain(request *http.Request, err error) (status int, detail string) {
+// Explain returns the status and the text with which to answer an error. If it reports false, the error comes from
+// Redis or the database and can name hosts and users, so it is only for the log.
+func Explain(err error) (status int, detail string, known bool) {
 	if refused, ok := errors.AsType[*refusal](err); ok {
-		return refused.status, refused.detail
+		return refused.status, refused.detail, true
 	}
 	for _, known := range knownErrors {
 		if errors.Is(err, known.err) {
-			return known.status, err.Error()
+			return known.status, err.Error(), true
 		}
 	}
-	// What is left comes from Redis or the database, and can name hosts and users.
-	a.logFailure.Do(func() { a.Logger.Error("A request failed", "route", request.Pattern, "error", err) })
-	return http.StatusServiceUnavailable, "the database or Redis did not answer: try again"
+	return http.StatusServiceUnavailable, "the database or Redis did not answer: try again", false
 }
 
 // WriteProblem answers with an RFC 9457 problem.

@@ -19,7 +19,7 @@ type sessionChange func(http.ResponseWriter, *http.Request, session.ID) error
 func sessionID(r *http.Request) (session.ID, error) {
 	cookie, err := r.Cookie(sessionCookie)
 	if err != nil {
-		return "", refuse(http.StatusUnauthorized, "this route needs the cookie %s, which POST /api/sessions sets", sessionCookie)
+		return "", Refuse(http.StatusUnauthorized, "this route needs the cookie %s, which POST /api/sessions sets", sessionCookie)
 	}
 	return session.Identify(cookie.Value), nil
 }
@@ -105,23 +105,17 @@ func (a *api) takeFromCart(_ http.ResponseWriter, r *http.Request, id session.ID
 	return a.Sessions.SetCart(r.Context(), id, productID, 0)
 }
 
-func (a *api) addFavourite(_ http.ResponseWriter, r *http.Request, id session.ID) error {
+// setFavourite adds a product that exists to the favourites with PUT, and removes any with DELETE.
+func (a *api) setFavourite(_ http.ResponseWriter, r *http.Request, id session.ID) error {
+	favourite := r.Method == http.MethodPut
 	productID, err := pathID(r)
-	if err == nil {
+	if err == nil && favourite {
 		err = a.checkProduct(r.Context(), productID)
 	}
 	if err != nil {
 		return err
 	}
-	return a.Sessions.SetFavourite(r.Context(), id, productID, true)
-}
-
-func (a *api) removeFavourite(_ http.ResponseWriter, r *http.Request, id session.ID) error {
-	productID, err := pathID(r)
-	if err != nil {
-		return err
-	}
-	return a.Sessions.SetFavourite(r.Context(), id, productID, false)
+	return a.Sessions.SetFavourite(r.Context(), id, productID, favourite)
 }
 
 func (a *api) checkIn(_ http.ResponseWriter, r *http.Request, id session.ID) error {

@@ -86,8 +86,8 @@ func (a *api) routes() []route {
 		{"PUT /api/session/profile", http.StatusOK, a.inSession(a.setProfile)},
 		{"PUT /api/session/cart/{id}", http.StatusOK, a.inSession(a.putInCart)},
 		{"DELETE /api/session/cart/{id}", http.StatusOK, a.inSession(a.takeFromCart)},
-		{"PUT /api/session/favourites/{id}", http.StatusOK, a.inSession(a.addFavourite)},
-		{"DELETE /api/session/favourites/{id}", http.StatusOK, a.inSession(a.removeFavourite)},
+		{"PUT /api/session/favourites/{id}", http.StatusOK, a.inSession(a.setFavourite)},
+		{"DELETE /api/session/favourites/{id}", http.StatusOK, a.inSession(a.setFavourite)},
 		{"POST /api/session/check-in", http.StatusOK, a.inSession(a.checkIn)},
 
 		{"GET /api/sales/latest", http.StatusOK, a.latestSales},
@@ -118,7 +118,7 @@ func New(options Options) http.Handler {
 		WriteProblem(w, http.StatusNotFound, "there is no such route: /api/openapi.yaml lists them")
 	})
 	limited("GET /api/openapi.yaml", serveOpenAPI)
-	limited("GET /shop/", serveStorefront())
+	limited("GET /shop/", ServeFiles(storefront, "storefront", "/shop", "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"))
 	if a.Lab == nil {
 		limited("GET /{$}", http.RedirectHandler("/shop/", http.StatusFound).ServeHTTP)
 	} else {
@@ -146,11 +146,12 @@ func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 	_, _ = w.Write(openAPI) // Only a client that has gone makes this fail.
 }
 
-func serveStorefront() http.HandlerFunc {
-	files, _ := fs.Sub(storefront, "storefront") // The name is valid.
-	server := http.StripPrefix("/shop", http.FileServerFS(files))
+// ServeFiles serves a folder of embedded files below a path, under a Content-Security-Policy.
+func ServeFiles(embedded embed.FS, folder, path, policy string) http.HandlerFunc {
+	files, _ := fs.Sub(embedded, folder) // The name is valid.
+	server := http.StripPrefix(path, http.FileServerFS(files))
 	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'")
+		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		server.ServeHTTP(w, r)
 	}
