@@ -64,7 +64,8 @@ func New[K ID](client redis.UniversalClient, config Config[K]) (*Filter[K], erro
 	if err != nil {
 		return nil, err
 	}
-	f := &Filter[K]{config: config, store: newStore(client, config.Key, config.RedisTimeout)}
+	draft, upload := keyname.Rebuild(config.Key)
+	f := &Filter[K]{config: config, store: store{client, []string{config.Key, draft, upload}, config.RedisTimeout}}
 	f.recounts = rate.NewLimiter(recountsPerSecond, recountsPerSecond)
 	if err := f.SetOptions(config.Options); err != nil {
 		return nil, err

@@ -9,7 +9,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"cacheguard.dev/cacheguard/workload/internal/bounded"
-	"cacheguard.dev/cacheguard/workload/internal/keyname"
 )
 
 const (
@@ -55,11 +54,6 @@ type state struct {
 	// ids is how many ids the database should hold. entries also counts those since deleted.
 	ids, entries int64
 	ttl          time.Duration
-}
-
-func newStore(client redis.UniversalClient, key string, timeout time.Duration) store {
-	draft, upload := keyname.Rebuild(key)
-	return store{client, []string{key, draft, upload}, timeout}
 }
 
 func (s store) run(ctx context.Context, limit time.Duration, script *redis.Script, args ...any) *redis.Cmd {

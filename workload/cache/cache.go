@@ -156,15 +156,14 @@ func (c *Cache[K, V]) Get(ctx context.Context, id K) (V, error) {
 }
 
 // Lookup is Get, and also names the tier that gave the value or ErrNotFound.
-func (c *Cache[K, V]) Lookup(ctx context.Context, id K) (V, Tier, error) {
+func (c *Cache[K, V]) Lookup(ctx context.Context, id K) (value V, tier Tier, err error) {
 	now := c.now()
 	if e := c.hit(id, now); e != nil {
 		return e.value, TierLocal, nil
 	}
 	answers, err := c.fetch(ctx, []K{id}, now)
 	if err != nil {
-		var none V
-		return none, "", err
+		return value, "", err
 	}
 	return answers[id].value, answers[id].tier, answers[id].err
 }

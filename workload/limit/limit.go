@@ -46,6 +46,7 @@ type Decision struct {
 
 type config struct {
 	rules   []*rule
+	byName  map[string]*rule
 	proxies []netip.Prefix
 }
 
@@ -88,11 +89,12 @@ func (l *Limiter) Update(options Options) error {
 	}
 	l.updating.Lock()
 	defer l.updating.Unlock()
-	previous, next := l.config.Load(), &config{proxies: slices.Clone(options.TrustedProxies)}
+	previous, next := l.config.Load(), &config{byName: map[string]*rule{}, proxies: slices.Clone(options.TrustedProxies)}
 	var global []*rule
 	for _, given := range options.Rules {
 		r := l.compile(given)
-		if old := previous.find(r.name); old != nil && *old.quota == *r.quota {
+		next.byName[r.name] = r
+		if old := previous.byName[r.name]; old != nil && *old.quota == *r.quota {
 			r.quota = old.quota // Buckets are found by this pointer.
 		}
 		if r.by == ByGlobal {
@@ -123,19 +125,10 @@ func (l *Limiter) compile(given Rule) *rule {
 	return r
 }
 
-func (c *config) find(name string) *rule {
-	for _, r := range c.rules {
-		if r.name == name {
-			return r
-		}
-	}
-	return nil
-}
-
 // Allow counts one request by a client under the named rule, whatever the rule's paths. It is for work that
 // does not come through Middleware. The only error is an unknown rule.
 func (l *Limiter) Allow(ruleName, clientName string) (Decision, error) {
-	r := l.config.Load().find(ruleName)
+	r := l.config.Load().byName[ruleName]
 	if r == nil {
 		return Decision{}, fmt.Errorf("limit: no rule is named %q", ruleName)
 	}

@@ -53,8 +53,8 @@ type Watcher struct {
 }
 
 type state struct {
-	policy  *Policy
-	refusal string
+	policy *Policy
+	status Status
 }
 
 // Watch reads the manifest at path and follows it until ctx ends. It fails if the file is missing or invalid,
@@ -90,10 +90,7 @@ func (w *Watcher) Current() *Policy { return w.state.Load().policy }
 
 // Status returns the hash in force and the last refusal. The hash changes only after every function given to
 // OnChange has accepted the new policy.
-func (w *Watcher) Status() Status {
-	s := w.state.Load()
-	return Status{Hash: s.policy.Hash, Error: s.refusal}
-}
+func (w *Watcher) Status() Status { return w.state.Load().status }
 
 // ServeHTTP answers with Status as JSON.
 func (w *Watcher) ServeHTTP(response http.ResponseWriter, _ *http.Request) {
@@ -163,7 +160,7 @@ func (w *Watcher) set(policy *Policy, refusal string) {
 	w.metrics.info.Reset()
 	w.metrics.info.WithLabelValues(policy.Hash).Set(1)
 	w.metrics.refused.Set(collectors.Number(refusal != ""))
-	w.state.Store(&state{policy, refusal})
+	w.state.Store(&state{policy, Status{Hash: policy.Hash, Error: refusal}})
 }
 
 // snapshot is the file's text at one moment, or why it could not be read.

@@ -78,8 +78,10 @@ func (s *Set) addSum(name, help string, read func() float64, show func(sum float
 	index := len(s.readers)
 	s.readers = append(s.readers, read)
 	add(s, prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 {
+		usersMu.Lock()
+		defer usersMu.Unlock()
 		var sum float64
-		for _, user := range s.currentUsers() {
+		for _, user := range s.users {
 			sum += user.readers[index]()
 		}
 		return show(sum)

@@ -24,10 +24,9 @@ func Register[H any](registerer prometheus.Registerer, set *Set, handles *H) (*H
 	set.handles = handles
 	registerer = prometheus.WrapRegistererWithPrefix("cacheguard_"+set.Subsystem+"_", prometheus.WrapRegistererWith(set.Labels, registerer))
 	registered, err := set, registerer.Register(set)
-	if duplicate, ok := errors.AsType[prometheus.AlreadyRegisteredError](err); ok {
-		if earlier, ok := duplicate.ExistingCollector.(*Set); ok {
-			registered, err = earlier, nil
-		}
+	duplicate, _ := errors.AsType[prometheus.AlreadyRegisteredError](err)
+	if earlier, ok := duplicate.ExistingCollector.(*Set); ok {
+		registered, err = earlier, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("registering the metrics cacheguard_%s_*: give a Registerer in which these names are free: %w", set.Subsystem, err)
@@ -50,10 +49,4 @@ func (s *Set) Unregister() {
 	if s.unregister != nil {
 		s.unregister()
 	}
-}
-
-func (s *Set) currentUsers() []*Set {
-	usersMu.Lock()
-	defer usersMu.Unlock()
-	return slices.Clone(s.users)
 }

@@ -73,11 +73,7 @@ func New(client redis.UniversalClient, config Config) (c *Catalog, err error) {
 
 // Lookup returns a product or store.ErrNotFound, and the tier that gave that answer.
 func (c *Catalog) Lookup(ctx context.Context, id int64) (Document, cache.Tier, error) {
-	document, tier, err := c.cache.Lookup(ctx, id)
-	if errors.Is(err, cache.ErrNotFound) {
-		err = store.ErrNotFound
-	}
-	return document, tier, err
+	return c.cache.Lookup(ctx, id)
 }
 
 // GetMany returns those of the products that exist, each once, in the order given.

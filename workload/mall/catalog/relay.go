@@ -39,10 +39,10 @@ func (e *Editor) Relay(ctx context.Context) error {
 	}
 	// Where INFO is blocked, any outage may have been a failover.
 	replay := masters != e.masters || strings.Contains(masters, unidentified) && e.options.Breaker.IsOpen()
-	if replay && e.masters != "" {
-		e.options.Breaker.Open()
-	}
 	if replay {
+		if e.masters != "" {
+			e.options.Breaker.Open()
+		}
 		if err := e.drain(ctx, true); err != nil {
 			return err
 		}

@@ -62,14 +62,11 @@ func (r *run) hotKey(ctx context.Context) (any, error) {
 }
 
 // fill puts one product in Redis under the ids 1 to n.
-func (r *run) fill(ctx context.Context, prefix string, n int) error {
+func (r *run) fill(ctx context.Context, prefix string, n int64) error {
 	load, err := r.constantLoader(ctx)
-	if err != nil {
-		return err
-	}
 	read := Textbook(r.Redis, prefix, keyTTL, load)
-	return inParallel(ctx, n, n, func(ctx context.Context, i int) error {
-		_, _, err := read(ctx, int64(i+1))
-		return err
-	})
+	for id := int64(1); id <= n && err == nil; id++ {
+		_, _, err = read(ctx, id)
+	}
+	return err
 }

@@ -75,8 +75,11 @@ func monitor(ctx context.Context, options *redis.Options) (net.Conn, *bufio.Read
 		}
 		return err
 	}
-	user, password, err := credentials(ctx, options)
-	if err == nil && (user != "" || password != "") {
+	user, password := options.Username, options.Password
+	if options.CredentialsProvider != nil {
+		user, password = options.CredentialsProvider()
+	}
+	if user != "" || password != "" {
 		user = cmp.Or(user, "default")
 		err = send(fmt.Sprintf("*3\r\n$4\r\nAUTH\r\n$%d\r\n%s\r\n$%d\r\n%s\r\n", len(user), user, len(password), password))
 	}
@@ -84,18 +87,6 @@ func monitor(ctx context.Context, options *redis.Options) (net.Conn, *bufio.Read
 		err = send("MONITOR\r\n")
 	}
 	return conn, lines, err
-}
-
-// credentials returns what a client with these options would log in with now.
-func credentials(ctx context.Context, options *redis.Options) (user, password string, err error) {
-	switch {
-	case options.CredentialsProviderContext != nil:
-		return options.CredentialsProviderContext(ctx)
-	case options.CredentialsProvider != nil:
-		user, password = options.CredentialsProvider()
-		return user, password, nil
-	}
-	return options.Username, options.Password, nil
 }
 
 // countLines reads lines such as `+1700000000.1 [0 127.0.0.1:5000] "get" "a"`, up to the ECHO that ends the run.

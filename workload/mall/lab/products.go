@@ -2,13 +2,11 @@ package lab
 
 import (
 	"encoding/json"
-	"errors"
 	"net/http"
 	"strconv"
 	"time"
 
 	"cacheguard.dev/cacheguard/workload/cache"
-	"cacheguard.dev/cacheguard/workload/mall/store"
 	"cacheguard.dev/cacheguard/workload/mall/web"
 )
 
@@ -57,8 +55,5 @@ func (l *lab) readProduct(request *http.Request) (any, error) {
 	}
 	start := time.Now()
 	document, tier, err := l.Catalog.Lookup(request.Context(), id)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, web.Refuse(http.StatusNotFound, "there is no product %d", id)
-	}
-	return productRead{document, tier, time.Since(start).Seconds() * 1000}, err
+	return productRead{document, tier, time.Since(start).Seconds() * 1000}, web.DescribeNotFound(err, "product", id)
 }

@@ -89,17 +89,11 @@ func (r *run) anyProduct(ctx context.Context) (int64, error) {
 // query reads a product from the database, and records that it did.
 func (r *run) query(ctx context.Context, id int64) (store.Product, error) {
 	start := r.elapsed()
-	products, err := r.Store.Products(ctx, []int64{id})
+	product, err := r.Store.Product(ctx, id)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.queries = append(r.queries, span{start, r.elapsed()})
-	if err != nil {
-		return store.Product{}, err
-	}
-	if len(products) == 0 {
-		return store.Product{}, cache.ErrNotFound
-	}
-	return products[0], nil
+	return product, err
 }
 
 // constantLoader makes one query, and returns a loader that gives that product whatever id it is asked for.

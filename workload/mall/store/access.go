@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -101,11 +102,8 @@ func list[T any](ctx context.Context, s *Store, name string, fields func(*T) []a
 
 // first turns the result of list into its first row, or ErrNotFound.
 func first[T any](all []T, err error) (row T, _ error) {
-	if err != nil {
-		return row, err
-	}
-	if len(all) == 0 {
-		return row, ErrNotFound
+	if err != nil || len(all) == 0 {
+		return row, cmp.Or(err, ErrNotFound)
 	}
 	return all[0], nil
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -80,8 +81,13 @@ func apply(ctx context.Context, tx *sql.Tx, source *goose.Source) error {
 	if err := errors.Join(fileErr, storeErr); err != nil {
 		return err
 	}
-	if err := lockMigrations(ctx, tx); err != nil {
+	// At a stricter level, which may be the default, the transaction could miss what the last holder committed.
+	if _, err := tx.ExecContext(ctx, statement("read_committed")); err != nil {
 		return err
+	}
+	var locked bool
+	if err := tx.QueryRowContext(ctx, statement("try_migration_lock"), lock.DefaultLockID).Scan(&locked); err != nil || !locked {
+		return cmp.Or(err, errLocked)
 	}
 	current, err := versions.GetLatestVersion(ctx, tx)
 	if err != nil || current >= source.Version {
@@ -91,19 +97,6 @@ func apply(ctx context.Context, tx *sql.Tx, source *goose.Source) error {
 		return err
 	}
 	return versions.Insert(ctx, tx, database.InsertRequest{Version: source.Version})
-}
-
-func lockMigrations(ctx context.Context, tx *sql.Tx) error {
-	// At a stricter level, which may be the default, the transaction could miss what the last holder committed.
-	if _, err := tx.ExecContext(ctx, statement("read_committed")); err != nil {
-		return err
-	}
-	var locked bool
-	err := tx.QueryRowContext(ctx, statement("try_migration_lock"), lock.DefaultLockID).Scan(&locked)
-	if err == nil && !locked {
-		return errLocked
-	}
-	return err
 }
 
 // without leaves out the migrations that are written for the other database.

@@ -29,6 +29,11 @@ func (s *Store) Products(ctx context.Context, ids []int64) ([]Product, error) {
 	return s.products(ctx, "product", query, args...)
 }
 
+// Product returns one product, or ErrNotFound.
+func (s *Store) Product(ctx context.Context, id int64) (Product, error) {
+	return first(s.Products(ctx, []int64{id}))
+}
+
 // ProductPage returns up to limit products with ids above after, in order.
 func (s *Store) ProductPage(ctx context.Context, after int64, limit int) ([]Product, error) {
 	return s.products(ctx, "product_page", fmt.Sprintf(statement("product_page"), limit), after)

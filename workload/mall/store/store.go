@@ -15,10 +15,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	_ "modernc.org/sqlite" // Registers the driver.
+
+	"cacheguard.dev/cacheguard/workload/cache"
 )
 
-// ErrNotFound means that there is no such product or order.
-var ErrNotFound = errors.New("not found")
+// ErrNotFound means that there is no such product or order. It is the error that a cache's loader must return.
+var ErrNotFound = cache.ErrNotFound
 
 // Options configure a Store.
 type Options struct {

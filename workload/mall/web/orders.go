@@ -31,7 +31,7 @@ func (a *api) placeOrder(w http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, err
 	}
 	order, err := a.Desk.Place(r.Context(), request)
-	return order, describeNotFound(err, "product", request.ProductID)
+	return order, DescribeNotFound(err, "product", request.ProductID)
 }
 
 // owner returns the request's session, if that is still alive.
@@ -69,6 +69,6 @@ func (a *api) ofOwnOrder(act func(ctx context.Context, owner string, id int64) (
 			return nil, err
 		}
 		order, err := act(r.Context(), owner, id)
-		return order, describeNotFound(err, "order of this session with the id", id)
+		return order, DescribeNotFound(err, "order of this session with the id", id)
 	}
 }

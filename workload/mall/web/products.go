@@ -32,8 +32,8 @@ type stockBody struct {
 	Stock int64 `json:"stock"`
 }
 
-// describeNotFound says which thing store.ErrNotFound is about.
-func describeNotFound(err error, thing string, id int64) error {
+// DescribeNotFound says which thing store.ErrNotFound is about.
+func DescribeNotFound(err error, thing string, id int64) error {
 	if errors.Is(err, store.ErrNotFound) {
 		return Refuse(http.StatusNotFound, "there is no %s %d", thing, id)
 	}
@@ -56,7 +56,7 @@ func (a *api) admin(next handler) handler {
 // checkProduct asks the catalogue, whose cache and filter keep absent ids from the database.
 func (a *api) checkProduct(ctx context.Context, id int64) error {
 	_, _, err := a.Catalog.Lookup(ctx, id)
-	return describeNotFound(err, "product", id)
+	return DescribeNotFound(err, "product", id)
 }
 
 // ofProduct serves something about the product in the path, if that exists.
@@ -80,7 +80,7 @@ func (a *api) getProduct(_ http.ResponseWriter, r *http.Request) (any, error) {
 	}
 	document, _, err := a.Catalog.Lookup(r.Context(), id)
 	if err != nil {
-		return nil, describeNotFound(err, "product", id)
+		return nil, DescribeNotFound(err, "product", id)
 	}
 	a.Traffic.Count(id, a.Limiter.ClientIP(r))
 	return document, nil
@@ -143,12 +143,12 @@ func (a *api) setPrice(_ http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, in.err
 	}
 	product, err := a.Editor.Set(r.Context(), id, store.PriceCents, priceCents)
-	return product, describeNotFound(err, "product", id)
+	return product, DescribeNotFound(err, "product", id)
 }
 
 func (a *api) getStock(ctx context.Context, id int64) (any, error) {
 	level, err := a.Store.Stock(ctx, id)
-	return stockBody{level.Units}, describeNotFound(err, "product", id)
+	return stockBody{level.Units}, DescribeNotFound(err, "product", id)
 }
 
 func (a *api) setStock(w http.ResponseWriter, r *http.Request) (any, error) {
@@ -158,5 +158,5 @@ func (a *api) setStock(w http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, in.err
 	}
 	_, err := a.Editor.Set(r.Context(), id, store.Units, stock)
-	return stockBody{stock}, describeNotFound(err, "product", id)
+	return stockBody{stock}, DescribeNotFound(err, "product", id)
 }
