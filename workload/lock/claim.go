@@ -38,6 +38,8 @@ type claim struct {
 }
 
 func (c *claim) acquire(ctx context.Context) (err error) {
+	// Both rounds must fit in one lease. After it, another holder may have been given a higher token.
+	c.validUntil = c.leaseEnd()
 	c.token, err = c.request(ctx, 0)
 	if err == nil && len(c.clients) > 1 {
 		// Each server proposed its own token. A second round has a majority remember the highest, so that the
@@ -52,7 +54,6 @@ func (c *claim) acquire(ctx context.Context) (err error) {
 
 // request asks every server for the lock and a token of at least minToken. It returns the highest token.
 func (c *claim) request(ctx context.Context, minToken int64) (int64, error) {
-	c.validUntil = c.leaseEnd()
 	v := c.ask(ctx, c.clients, func(ctx context.Context, server redis.UniversalClient) (int64, error) {
 		keys := []string{c.key, keyname.Fence(c.key)}
 		return acquireScript.Run(ctx, server, keys, c.holder, c.lease.Milliseconds(), (c.lease + clockSkew).Milliseconds(), minToken).Int64()

@@ -239,6 +239,14 @@ var _ = Describe("A lock", func() {
 	})
 })
 
+// pausingClock lets two thirds of a lease pass each time that a locker asks how much of it is left.
+type pausingClock struct{ *clockwork.FakeClock }
+
+func (c pausingClock) Until(t time.Time) time.Duration {
+	c.Advance(lease * 2 / 3)
+	return c.FakeClock.Until(t)
+}
+
 var _ = Describe("Redlock", func() {
 	var servers []*fixture.Redis
 	var locker *lock.Locker
@@ -278,6 +286,14 @@ var _ = Describe("Redlock", func() {
 		Expect(held.Release()).To(MatchError(lock.ErrLost))
 		Expect(locker.TryAcquire(ctx, "job")).Error().To(MatchError(lock.ErrHeld))
 		Expect(servers[2].Client.Exists(ctx, key).Val()).To(BeZero())
+	})
+
+	It("grants nothing if its two rounds together outlast the lease, as another holder may have come between", func(ctx SpecContext) {
+		_, err := locker.WithClock(pausingClock{clockwork.NewFakeClock()}).TryAcquire(ctx, "job")
+		Expect(err).To(MatchError(ContainSubstring("the lease ran out")))
+		for _, server := range servers {
+			Expect(server.Client.Exists(ctx, key).Result()).To(BeZero())
+		}
 	})
 
 	It("keeps tokens rising when the server that was furthest ahead is gone", func(ctx SpecContext) {
