@@ -11,7 +11,7 @@ type metrics struct {
 }
 
 func newMetrics(registerer prometheus.Registerer, key string, ready func() bool) (m *metrics, unregister func(), err error) {
-	set := &collectors.Set{Subsystem: "bloom", Labels: prometheus.Labels{"key": key}}
+	set := collectors.NewSet("bloom", prometheus.Labels{"key": key})
 	set.Flag("ready", "1 while this process trusts the filter.", ready)
 	m, err = collectors.Register(registerer, set, &metrics{
 		checks:   set.Counters("checks_total", "Ids checked, by verdict.", "verdict", string(Absent), string(Maybe), string(Unknown)),

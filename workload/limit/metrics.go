@@ -13,12 +13,12 @@ type metrics struct {
 }
 
 func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
-	set := &collectors.Set{Subsystem: "limit"}
-	calls := set.CounterVec("redis_calls_total", "Calls to Redis for permits, by result: ok or error.", "result")
+	set := collectors.NewSet("limit", nil)
+	calls := set.NewCounterVec(prometheus.CounterOpts{Name: "redis_calls_total", Help: "Calls to Redis for permits, by result: ok or error."}, []string{"result"})
 	return collectors.Register(registerer, set, &metrics{
-		requests:    set.CounterVec("requests_total", "Requests by rule and result: allowed or refused.", "rule", "result"),
+		requests:    set.NewCounterVec(prometheus.CounterOpts{Name: "requests_total", Help: "Requests by rule and result: allowed or refused."}, []string{"rule", "result"}),
 		okCalls:     calls.WithLabelValues("ok"),
 		failedCalls: calls.WithLabelValues("error"),
-		degraded:    set.GaugeVec("degraded", "Limiters for which Redis is away, so that their limits hold per replica only.").WithLabelValues(),
+		degraded:    set.NewGauge(prometheus.GaugeOpts{Name: "degraded", Help: "Limiters for which Redis is away, so that their limits hold per replica only."}),
 	})
 }

@@ -93,8 +93,12 @@ func (l *Lock) stopRenewing() {
 	l.renewing.Done()
 }
 
-// run calls work under the lock, and then releases it.
-func (l *Lock) run(ctx context.Context, work func(context.Context, int64) error) (err error) {
+// runLocked acquires a lock, calls work under it, and then releases it.
+func runLocked(ctx context.Context, acquire func(context.Context, string) (*Lock, error), name string, work func(context.Context, int64) error) (err error) {
+	l, err := acquire(ctx, name)
+	if err != nil {
+		return err
+	}
 	defer func() {
 		// Work that was done under the lock has not failed just because the release did.
 		if released := l.Release(); errors.Is(released, ErrLost) {

@@ -124,20 +124,12 @@ func (l *Locker) Acquire(ctx context.Context, name string) (*Lock, error) {
 // Do waits for the lock, runs work and releases the lock. work's context ends with ctx, or when the lock is
 // lost. Do returns work's error, joined with ErrLost if the lock was lost meanwhile.
 func (l *Locker) Do(ctx context.Context, name string, work func(ctx context.Context, token int64) error) error {
-	lock, err := l.Acquire(ctx, name)
-	if err != nil {
-		return err
-	}
-	return lock.run(ctx, work)
+	return runLocked(ctx, l.Acquire, name, work)
 }
 
 // TryDo is Do, but returns ErrHeld where Do would wait.
 func (l *Locker) TryDo(ctx context.Context, name string, work func(ctx context.Context, token int64) error) error {
-	lock, err := l.TryAcquire(ctx, name)
-	if err != nil {
-		return err
-	}
-	return lock.run(ctx, work)
+	return runLocked(ctx, l.TryAcquire, name, work)
 }
 
 func (l *Locker) attempt(ctx context.Context, name string) (*Lock, error) {

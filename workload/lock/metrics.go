@@ -8,17 +8,17 @@ import (
 
 type metrics struct {
 	acquisitions *prometheus.CounterVec
-	wait         prometheus.Observer
+	wait         prometheus.Histogram
 	held         prometheus.Gauge
 	lost         prometheus.Counter
 }
 
 func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
-	set := &collectors.Set{Subsystem: "lock"}
+	set := collectors.NewSet("lock", nil)
 	return collectors.Register(registerer, set, &metrics{
-		acquisitions: set.CounterVec("acquisitions_total", "Requests for a lock, by result: acquired, held or error.", "result"),
-		wait:         set.HistogramVec("wait_seconds", "Time spent waiting for a lock.", prometheus.ExponentialBuckets(0.001, 4, 9)).WithLabelValues(),
-		held:         set.GaugeVec("held", "Locks that this process holds.").WithLabelValues(),
-		lost:         set.CounterVec("lost_total", "Locks that were lost before their release.").WithLabelValues(),
+		acquisitions: set.NewCounterVec(prometheus.CounterOpts{Name: "acquisitions_total", Help: "Requests for a lock, by result: acquired, held or error."}, []string{"result"}),
+		wait:         set.NewHistogram(prometheus.HistogramOpts{Name: "wait_seconds", Help: "Time spent waiting for a lock.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 9)}),
+		held:         set.NewGauge(prometheus.GaugeOpts{Name: "held", Help: "Locks that this process holds."}),
+		lost:         set.NewCounter(prometheus.CounterOpts{Name: "lost_total", Help: "Locks that were lost before their release."}),
 	})
 }

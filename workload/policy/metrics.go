@@ -13,10 +13,10 @@ type metrics struct {
 }
 
 func newMetrics(registerer prometheus.Registerer) (*metrics, error) {
-	set := &collectors.Set{Subsystem: "policy"}
+	set := collectors.NewSet("policy", nil)
 	return collectors.Register(registerer, set, &metrics{
-		reloads: set.CounterVec("reloads_total", "Changes to the policy file, by result: accepted or refused.", "result"),
-		info:    set.GaugeVec("info", "Always 1, with the hash of the policy in force.", "hash"),
-		refused: set.GaugeVec("refused", "1 while the policy file is invalid and an older policy is in force.").WithLabelValues(),
+		reloads: set.NewCounterVec(prometheus.CounterOpts{Name: "reloads_total", Help: "Changes to the policy file, by result: accepted or refused."}, []string{"result"}),
+		info:    set.NewGaugeVec(prometheus.GaugeOpts{Name: "info", Help: "Always 1, with the hash of the policy in force."}, []string{"hash"}),
+		refused: set.NewGauge(prometheus.GaugeOpts{Name: "refused", Help: "1 while the policy file is invalid and an older policy is in force."}),
 	})
 }

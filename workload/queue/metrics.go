@@ -12,15 +12,15 @@ type metrics struct {
 }
 
 func newMetrics(registerer prometheus.Registerer, kind, name string) (*metrics, error) {
-	set := &collectors.Set{Subsystem: "queue", Labels: prometheus.Labels{"kind": kind, "queue": name}}
-	jobs := set.CounterVec("jobs_total", "Jobs by event: added, refused, done, failed or dead.", "event")
+	set := collectors.NewSet("queue", prometheus.Labels{"kind": kind, "queue": name})
+	jobs := set.NewCounterVec(prometheus.CounterOpts{Name: "jobs_total", Help: "Jobs by event: added, refused, done, failed or dead."}, []string{"event"})
 	return collectors.Register(registerer, set, &metrics{
 		added:   jobs.WithLabelValues("added"),
 		refused: jobs.WithLabelValues("refused"),
 		done:    jobs.WithLabelValues("done"),
 		failed:  jobs.WithLabelValues("failed"),
 		dead:    jobs.WithLabelValues("dead"),
-		errors:  set.CounterVec("redis_errors_total", "Polls of the queue that failed.").WithLabelValues(),
-		length:  set.GaugeVec("length", "Jobs waiting or running, at the last poll.").WithLabelValues(),
+		errors:  set.NewCounter(prometheus.CounterOpts{Name: "redis_errors_total", Help: "Polls of the queue that failed."}),
+		length:  set.NewGauge(prometheus.GaugeOpts{Name: "length", Help: "Jobs waiting or running, at the last poll."}),
 	})
 }

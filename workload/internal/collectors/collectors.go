@@ -6,16 +6,18 @@ package collectors
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
-// Set makes metrics named cacheguard_<Subsystem>_..., and is the one collector of them all.
+// Set makes metrics, and is the one collector of them all.
 type Set struct {
-	Subsystem string
-	// Labels are on every metric of the set.
-	Labels prometheus.Labels
+	promauto.Factory
+	// Collector has the metrics that Factory has made.
+	prometheus.Collector
+	subsystem string
+	labels    prometheus.Labels
 
-	members []prometheus.Collector
-	hot     []*Hot
+	hot []*Hot
 	// readers has this object's function for each gauge that is read at a scrape. Equal sets add them in one order.
 	readers []func() float64
 
@@ -26,33 +28,19 @@ type Set struct {
 	unregister func()
 }
 
-func add[C prometheus.Collector](s *Set, member C) C {
-	s.members = append(s.members, member)
-	return member
-}
-
-// CounterVec adds counters with the given labels. With none, WithLabelValues() returns the only one.
-func (s *Set) CounterVec(name, help string, labels ...string) *prometheus.CounterVec {
-	return add(s, prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels))
+// NewSet returns a set whose metrics are registered as cacheguard_<subsystem>_..., each with the given labels.
+func NewSet(subsystem string, labels prometheus.Labels) *Set {
+	members := prometheus.NewRegistry()
+	return &Set{Factory: promauto.With(members), Collector: members, subsystem: subsystem, labels: labels}
 }
 
 // Counters adds a counter for each value of a label. Each is shown from the start, at zero.
 func (s *Set) Counters(name, help, label string, values ...string) *prometheus.CounterVec {
-	counters := s.CounterVec(name, help, label)
+	counters := s.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
 	for _, value := range values {
 		counters.WithLabelValues(value)
 	}
 	return counters
-}
-
-// HistogramVec adds histograms with the given labels.
-func (s *Set) HistogramVec(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
-	return add(s, prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels))
-}
-
-// GaugeVec adds gauges with the given labels.
-func (s *Set) GaugeVec(name, help string, labels ...string) *prometheus.GaugeVec {
-	return add(s, prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels))
 }
 
 // GaugeFunc adds a gauge that is read at each scrape. For objects that count together, it shows the sum.
@@ -77,7 +65,7 @@ func Number(flag bool) float64 {
 func (s *Set) addSum(name, help string, read func() float64, show func(sum float64) float64) {
 	index := len(s.readers)
 	s.readers = append(s.readers, read)
-	add(s, prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 {
+	s.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 {
 		usersMu.Lock()
 		defer usersMu.Unlock()
 		var sum float64
@@ -85,14 +73,7 @@ func (s *Set) addSum(name, help string, read func() float64, show func(sum float
 			sum += user.readers[index]()
 		}
 		return show(sum)
-	}))
-}
-
-// Describe implements prometheus.Collector.
-func (s *Set) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, member := range s.members {
-		member.Describe(descriptions)
-	}
+	})
 }
 
 // Collect implements prometheus.Collector.
@@ -100,7 +81,5 @@ func (s *Set) Collect(metrics chan<- prometheus.Metric) {
 	for _, h := range s.hot {
 		h.flush()
 	}
-	for _, member := range s.members {
-		member.Collect(metrics)
-	}
+	s.Collector.Collect(metrics)
 }

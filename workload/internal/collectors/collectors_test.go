@@ -19,7 +19,7 @@ func TestCollectors(t *testing.T) {
 var _ = It("adds up the gauges of the open objects, and shows a flag only if all of them raise it", func() {
 	registry := prometheus.NewRegistry()
 	open := func(size float64, ready bool) *collectors.Set {
-		set := &collectors.Set{Subsystem: "test"}
+		set := collectors.NewSet("test", nil)
 		set.GaugeFunc("size", "A size.", func() float64 { return size })
 		set.Flag("ready", "A flag.", func() bool { return ready })
 		Expect(collectors.Register(registry, set, new(int))).Error().NotTo(HaveOccurred())

@@ -22,14 +22,14 @@ func Register[H any](registerer prometheus.Registerer, set *Set, handles *H) (*H
 	usersMu.Lock()
 	defer usersMu.Unlock()
 	set.handles = handles
-	registerer = prometheus.WrapRegistererWithPrefix("cacheguard_"+set.Subsystem+"_", prometheus.WrapRegistererWith(set.Labels, registerer))
+	registerer = prometheus.WrapRegistererWithPrefix("cacheguard_"+set.subsystem+"_", prometheus.WrapRegistererWith(set.labels, registerer))
 	registered, err := set, registerer.Register(set)
 	duplicate, _ := errors.AsType[prometheus.AlreadyRegisteredError](err)
 	if earlier, ok := duplicate.ExistingCollector.(*Set); ok {
 		registered, err = earlier, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("registering the metrics cacheguard_%s_*: give a Registerer in which these names are free: %w", set.Subsystem, err)
+		return nil, fmt.Errorf("registering the metrics cacheguard_%s_*: give a Registerer in which these names are free: %w", set.subsystem, err)
 	}
 	registered.users = append(registered.users, set)
 	set.unregister = sync.OnceFunc(func() {

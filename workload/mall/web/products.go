@@ -116,8 +116,7 @@ func (a *api) pickProducts(ctx context.Context, in *input) (any, error) {
 	if in.err != nil {
 		return nil, in.err
 	}
-	documents, err := a.Catalog.GetMany(ctx, ids)
-	return listOf(documents, err)
+	return listOf(a.Catalog.GetMany(ctx, ids))
 }
 
 func listOf[T any](items []T, err error) (any, error) { return page[T]{Items: items}, err }
