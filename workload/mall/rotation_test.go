@@ -58,10 +58,8 @@ func logins(program func() string) {
 		cached(p, exists, 1002)
 		Expect(p.price(1001)).To(BeEquivalentTo(7))
 		Expect(p.withSession().buy(1001, 1).StockLeft).To(BeEquivalentTo(98))
-		// The lab logs in by itself for MONITOR. It answers 503 while a busy machine keeps it from its turn.
-		var played answer
-		Eventually(func() answer { played = p.call("POST", "", "/api/scenarios/hot?naive=true"); return played }).ShouldNot(hasStatus(503))
-		Expect(played).To(hasStatus(200))
+		// The lab logs in by itself for MONITOR.
+		Expect(p.call("POST", "", "/api/scenarios/hot?naive=true")).To(hasStatus(200))
 		Expect(p.Output()).NotTo(ContainSubstring("token-"))
 	},
 		Entry("on one server", func() (string, []*fixture.Redis) {
