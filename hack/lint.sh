@@ -3,11 +3,11 @@
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
-hack/tools.sh lint helm ruff rubocop
+hack/tools.sh lint golangci-lint helm ruff rubocop
 export PATH=$PATH:$PWD/bin/tools/helm/bin
 # Cached findings name the checkout that produced them, so checkouts cannot share them.
 export GOLANGCI_LINT_CACHE=$PWD/bin/lint-cache
-readonly linters=$PWD/bin/tools/lint/bin
+readonly linters=$PWD/bin/tools/lint/bin golangci_lint=$PWD/bin/tools/golangci-lint/bin/golangci-lint
 
 checksums() { git ls-files -z --cached --others --exclude-standard | xargs -0 cksum; }
 before=$(checksums)
@@ -22,7 +22,7 @@ git ls-files '*go.mod' | while read -r module; do
     cd "$(dirname "$module")"
     go mod tidy -diff
     go vet -tags e2e ./...
-    "$linters/golangci-lint" run
+    "$golangci_lint" run
   )
 done
 "$linters/shellcheck" hack/*.sh hack/clients/*.sh test/demo/testdata/* .ci/run

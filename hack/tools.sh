@@ -28,7 +28,9 @@ pin() {
     postgres) echo "conda postgres,initdb,pg_isready postgresql=18.6" ;;
     jq) echo "conda jq jq=1.8" ;;
     helm) echo "conda helm kubernetes-helm=4.2.0" ;;
-    lint) echo "conda golangci-lint,shellcheck,actionlint,biome golangci-lint=2.12.2 shellcheck=0.11.0 actionlint=1.7.12 biome=2.4.10" ;;
+    lint) echo "conda shellcheck,actionlint,biome shellcheck=0.11.0 actionlint=1.7.12 biome=2.4.10" ;;
+    # It refuses code for a later Go than built it, so it is built here.
+    golangci-lint) echo "go golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0" ;;
     ruff) echo "conda ruff ruff=0.16.9" ;;
     rubocop) echo "debian rubocop rubocop" ;;
     controller-gen) echo "go controller-gen sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0" ;;

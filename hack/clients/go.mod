@@ -1,10 +1,11 @@
 module cacheguard.dev/cacheguard/hack/clients
 
-go 1.26.0
+go 1.27.0
 
-require github.com/hibiken/asynq v0.26.0
-
-require github.com/redis/go-redis/v9 v9.24.1
+require (
+	github.com/hibiken/asynq v0.26.0
+	github.com/redis/go-redis/v9 v9.24.1
+)
 
 require (
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect

@@ -3,7 +3,7 @@
 #
 #   record.sh [FIXTURE...]
 #
-# It needs "hack/tools.sh redis-8", Node.js, and Debian's iproute2, python3-celery, python3-rq, python3-django-redis,
+# It needs "hack/tools.sh redis-8", Node.js 26, and Debian's iproute2, python3-celery, python3-rq, python3-django-redis,
 # python3-flask-session, ruby-sidekiq and ruby-redis-namespace.
 #
 # Each writer leaves jobs that are completed, failed, delayed and waiting. Its last job ends the process,
