@@ -176,7 +176,7 @@ func asJSON(value any) string {
 func newSecret(name string, data map[string]string) *corev1.Secret {
 	GinkgoHelper()
 	secret := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: map[string]string{v1alpha1.SecretLabel: "true"}},
+		Name: name, Namespace: namespace, Labels: map[string]string{v1alpha1.SecretLabel: "true"},
 		StringData: data,
 	}
 	Expect(k8s.admin.Create(ctx, secret)).To(Succeed())

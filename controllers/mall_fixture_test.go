@@ -12,7 +12,6 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cacheguard.dev/cacheguard/api/manifest"
@@ -89,7 +88,7 @@ func (g guard) startReplica() *replica {
 	}))
 	DeferCleanup(admin.Close)
 
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "mall-", Namespace: g.Namespace, Labels: template.Labels}, Spec: template.Spec}
+	pod := &corev1.Pod{GenerateName: "mall-", Namespace: g.Namespace, Labels: template.Labels, Spec: template.Spec}
 	pod.Spec.Containers[0].Ports[1].ContainerPort = int32(admin.Listener.Addr().(*net.TCPAddr).Port)
 	Expect(k8s.admin.Create(ctx, pod)).To(Succeed())
 	created := pod.DeepCopy()

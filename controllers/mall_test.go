@@ -196,7 +196,7 @@ var _ = Describe("The mall", func() {
 			labels := map[string]string{"app.kubernetes.io/managed-by": "cacheguard", "app.kubernetes.io/instance": "shop-mall"}
 			owner := metav1.OwnerReference{APIVersion: "example.com/v1", Kind: "App", Name: "shop", UID: "1", Controller: new(true)}
 			return &appsv1.Deployment{
-				ObjectMeta: metav1.ObjectMeta{Labels: labels, OwnerReferences: []metav1.OwnerReference{owner}},
+				Labels: labels, OwnerReferences: []metav1.OwnerReference{owner},
 				Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: corev1.PodTemplateSpec{
 					ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}},
 				}},
@@ -288,9 +288,9 @@ var _ = Describe("The mall", func() {
 	It("is given up, with no error in the log, while its namespace is being deleted", func() {
 		shop := newGuard("shop", redis.Addr, "mall: {}")
 		shop.rollOut()
-		Expect(k8s.admin.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})).To(Succeed())
+		Expect(k8s.admin.Delete(ctx, &corev1.Namespace{Name: namespace})).To(Succeed())
 		Eventually(func() error {
-			return k8s.admin.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "new", Namespace: namespace}}, client.DryRunAll)
+			return k8s.admin.Create(ctx, &corev1.ConfigMap{Name: "new", Namespace: namespace}, client.DryRunAll)
 		}).Should(MatchError(ContainSubstring("being terminated")))
 
 		Expect(k8s.admin.Delete(ctx, get(shop.mallKey(), &corev1.Service{}))).To(Succeed())

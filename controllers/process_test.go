@@ -18,7 +18,6 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
@@ -85,14 +84,14 @@ func (p process) sum(t fixture.T, pattern string) (total float64) {
 // grantEverywhere gives a user a ClusterRole with these rules.
 func grantEverywhere(user string, rules ...rbacv1.PolicyRule) {
 	GinkgoHelper()
-	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}, Rules: rules}
+	role := &rbacv1.ClusterRole{GenerateName: "test-", Rules: rules}
 	Expect(k8s.admin.Create(ctx, role)).To(Succeed())
 	k8s.bind(GinkgoTB(), user, role)
 }
 
 func tokenOf(account string) string {
 	GinkgoHelper()
-	serviceAccount := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: account, Namespace: namespace}}
+	serviceAccount := &corev1.ServiceAccount{Name: account, Namespace: namespace}
 	Expect(k8s.admin.Create(ctx, serviceAccount)).To(Succeed())
 	request := &authenticationv1.TokenRequest{}
 	Expect(k8s.admin.SubResource("token").Create(ctx, serviceAccount, request)).To(Succeed())
@@ -112,8 +111,8 @@ var _ = Describe("The manager program", Ordered, ContinueOnFailure, func() {
 			grant("tenant", name, k8s.role.Rules...)
 		}
 		own := &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: "own", Namespace: "default"},
-			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "proxy", Image: "mesh"}, {Name: "manager", Image: "own:1"}}},
+			Name: "own", Namespace: "default",
+			Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "proxy", Image: "mesh"}, {Name: "manager", Image: "own:1"}}},
 		}
 		Expect(k8s.admin.Create(ctx, own)).To(Succeed())
 		grant("tenant", own.Namespace, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}})
@@ -171,7 +170,7 @@ var _ = Describe("The manager program", Ordered, ContinueOnFailure, func() {
 		DeferCleanup(k8s.admin.DeleteAllOf, ctx, &corev1.Secret{}, client.InNamespace(namespace))
 		for range count {
 			Expect(k8s.admin.Create(ctx, &corev1.Secret{
-				ObjectMeta: metav1.ObjectMeta{GenerateName: "unrelated-", Namespace: namespace}, Data: map[string][]byte{"blob": make([]byte, size)},
+				GenerateName: "unrelated-", Namespace: namespace, Data: map[string][]byte{"blob": make([]byte, size)},
 			})).To(Succeed())
 		}
 		p := startProcess(GinkgoTB(), program, k8s.operator, nil, "--metrics-secure=false")

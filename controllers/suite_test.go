@@ -14,7 +14,6 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -84,9 +83,9 @@ func (c *cluster) user(t fixture.T, name string) *envtest.AuthenticatedUser {
 // bind gives a user a ClusterRole.
 func (c *cluster) bind(t fixture.T, user string, role *rbacv1.ClusterRole) {
 	fixture.Check(t, c.admin.Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: user + "-"},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
-		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
+		GenerateName: user + "-",
+		Subjects:     []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
+		RoleRef:      rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
 	}))
 	c.awaitRight(t, user, "", role.Rules[0])
 }
@@ -113,21 +112,19 @@ func (c *cluster) awaitRight(t fixture.T, user, namespace string, rule rbacv1.Po
 // grant gives a user a Role with these rules.
 func grant(user, namespace string, rules ...rbacv1.PolicyRule) {
 	GinkgoHelper()
-	role := &rbacv1.Role{ObjectMeta: metav1.ObjectMeta{GenerateName: user + "-", Namespace: namespace}, Rules: rules}
+	role := &rbacv1.Role{GenerateName: user + "-", Namespace: namespace, Rules: rules}
 	Expect(k8s.admin.Create(ctx, role)).To(Succeed())
 	Expect(k8s.admin.Create(ctx, &rbacv1.RoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: role.Name, Namespace: namespace},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
-		RoleRef:    rbacv1.RoleRef{Kind: "Role", Name: role.Name},
+		Name: role.Name, Namespace: namespace,
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
+		RoleRef:  rbacv1.RoleRef{Kind: "Role", Name: role.Name},
 	})).To(Succeed())
 	k8s.awaitRight(GinkgoTB(), user, namespace, rules[0])
 }
 
 func newNamespace() string {
 	GinkgoHelper()
-	created := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-		GenerateName: "test-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
-	}}
+	created := &corev1.Namespace{GenerateName: "test-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}}
 	Expect(k8s.admin.Create(ctx, created)).To(Succeed())
 	DeferCleanup(func() {
 		Expect(k8s.admin.DeleteAllOf(ctx, &v1alpha1.CacheGuard{}, client.InNamespace(created.Name))).To(Succeed())

@@ -29,12 +29,10 @@ type credentials struct {
 
 func adminSecret(guard *v1alpha1.CacheGuard) *corev1.Secret {
 	secret := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{
-			Name: AdminSecretName(guard.Name), Namespace: guard.Namespace, Labels: labels(guard.Name),
-			OwnerReferences: []metav1.OwnerReference{{
-				APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Name: guard.Name, UID: guard.UID, Controller: new(true),
-			}},
-		},
+		Name: AdminSecretName(guard.Name), Namespace: guard.Namespace, Labels: labels(guard.Name),
+		OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Name: guard.Name, UID: guard.UID, Controller: new(true),
+		}},
 		Data: map[string][]byte{tokenKey: []byte(rand.Text()), fingerprintKey: []byte(rand.Text())},
 	}
 	// The label brings it into the operator's cache. Its value is not "true", so no guard can name it.

@@ -5,7 +5,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/clock"
 	"pgregory.net/rapid"
@@ -22,8 +21,8 @@ func TestMall(t *testing.T) {
 
 func guardIn(namespace string, redis v1alpha1.Redis) *v1alpha1.CacheGuard {
 	return &v1alpha1.CacheGuard{
-		ObjectMeta: metav1.ObjectMeta{Name: "shop", Namespace: namespace},
-		Spec:       v1alpha1.CacheGuardSpec{Redis: redis, Mall: &v1alpha1.Mall{}},
+		Name: "shop", Namespace: namespace,
+		Spec: v1alpha1.CacheGuardSpec{Redis: redis, Mall: &v1alpha1.Mall{}},
 	}
 }
 

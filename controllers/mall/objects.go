@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
@@ -24,7 +23,7 @@ func owner(guard *v1alpha1.CacheGuard) *metav1ac.OwnerReferenceApplyConfiguratio
 }
 
 func configMap(guard *v1alpha1.CacheGuard) (*corev1ac.ConfigMapApplyConfiguration, error) {
-	policy := v1alpha1.CacheGuard{ObjectMeta: metav1.ObjectMeta{Name: guard.Name}, Spec: guard.Spec.WorkloadSpec()}
+	policy := v1alpha1.CacheGuard{Name: guard.Name, Spec: guard.Spec.WorkloadSpec()}
 	policy.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.Kind))
 	manifest, err := yaml.Marshal(policy)
 	if err != nil {
@@ -53,7 +52,7 @@ func disruptionBudget(guard *v1alpha1.CacheGuard) *policyv1ac.PodDisruptionBudge
 // volumeClaim has no owner, so the orders in it outlive the guard.
 func volumeClaim(guard *v1alpha1.CacheGuard) *corev1.PersistentVolumeClaim {
 	return &corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: Name(guard.Name), Namespace: guard.Namespace, Labels: labels(guard.Name)},
+		Name: Name(guard.Name), Namespace: guard.Namespace, Labels: labels(guard.Name),
 		Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},

@@ -7,13 +7,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 )
 
 var _ = It("refreshes a pod's password at once, 2 s and 6 s later, and again only for a new one", func(ctx context.Context) {
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "mall"}}
+	pod := &corev1.Pod{Namespace: "shop", Name: "mall"}
 	clock := clocktesting.NewFakeClock(time.Unix(1000, 0))
 	d := &Deployer{Client: fake.NewClientBuilder().WithObjects(pod).Build(), Clock: clock}
 	for _, step := range []struct {

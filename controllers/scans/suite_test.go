@@ -10,7 +10,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
@@ -89,7 +88,7 @@ func newOperator() *operator {
 	ctx, cancel := context.WithCancel(context.Background())
 	DeferCleanup(cancel)
 	op := &operator{ctx: ctx, clock: newFakeClock(), events: events.NewFakeRecorder(100), lease: &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "leader"}, Spec: coordinationv1.LeaseSpec{HolderIdentity: new("this")},
+		Namespace: "system", Name: "leader", Spec: coordinationv1.LeaseSpec{HolderIdentity: new("this")},
 	}}
 	op.api = fake.NewClientBuilder().WithScheme(scheme).WithObjects(op.lease).WithStatusSubresource(&v1alpha1.CacheGuard{}).
 		WithIndex(&v1alpha1.CacheGuard{}, peers.Index, func(guard client.Object) []string { return peers.Indexed(guard.(*v1alpha1.CacheGuard)) }).

@@ -22,7 +22,7 @@ func partialJob() *job { return &job{partial: func(redisconn.Settings) source.So
 
 // costly returns the outcome of a full scan that failed after so many commands.
 func costly(commands int64) *outcome {
-	return &outcome{job: &job{}, ending: failed, result: &report.Result{Report: v1alpha1.Report{Commands: commands}}}
+	return &outcome{job: &job{}, ending: failed, result: &report.Result{Commands: commands}}
 }
 
 func full(e ending) *outcome { return &outcome{job: &job{}, ending: e} }

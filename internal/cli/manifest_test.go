@@ -89,7 +89,7 @@ var _ = Describe("suggest", func() {
 		spec, file := suggest("--name", "shop", "--redis", group.Sentinel.URL()+"/2?master_name=main&timeout=1m")
 		Expect(spec.Redis).To(Equal(v1alpha1.Redis{
 			Addresses: []string{group.Sentinel.Addr}, Database: 2, Timeout: v1alpha1.Duration(time.Minute), Sentinel: &v1alpha1.Sentinel{MasterName: "main"},
-			SecretRef: &v1alpha1.CredentialsRef{SecretRef: v1alpha1.SecretRef{Name: "shop-auth"}, PasswordKey: "password"},
+			SecretRef: &v1alpha1.CredentialsRef{Name: "shop-auth", PasswordKey: "password"},
 		}))
 		Expect(cacheguard("scan", "-f", file).Status).To(BeZero())
 	})

@@ -65,7 +65,7 @@ var _ = Describe("kubectl cacheguard", Ordered, ContinueOnFailure, func() {
 		var err error
 		api, err = client.New(env.Config, client.Options{Scheme: scheme})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(api.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team"}})).To(Succeed())
+		Expect(api.Create(ctx, &corev1.Namespace{Name: "team"})).To(Succeed())
 	})
 
 	BeforeEach(func() {

@@ -79,7 +79,7 @@ var _ = Describe("Narrow access", func() {
 		}
 		Expect(denials(r)).To(BeEmpty())
 		used := r.Client.Info(ctx, "commandstats").Val()
-		for _, granted := range strings.Fields(rules) {
+		for granted := range strings.FieldsSeq(rules) {
 			if command, isCommand := strings.CutPrefix(granted, "+"); isCommand {
 				Expect(used).To(MatchRegexp("cmdstat_" + regexp.QuoteMeta(command) + "[:|]"))
 			}

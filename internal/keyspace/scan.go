@@ -98,7 +98,7 @@ func judgeKeys(ctx context.Context, from source.Source, checks []check.Check, ch
 func newExecutor(from source.Source, policy *match.Policy, scope *facts.Scope, tracker *progress.Tracker, options Options) *executor.Executor {
 	config := executor.Config{
 		Policy: policy, Scope: scope, Baseline: options.Baseline, Foreign: options.Foreign, Ledger: options.Ledger, Clock: options.Clock, Progress: tracker,
-		Hooks: executor.Hooks{Logger: options.Logger, SaveLedger: options.SaveLedger, BeforeChange: options.BeforeChange, OnUnlink: options.OnUnlink},
+		Logger: options.Logger, SaveLedger: options.SaveLedger, BeforeChange: options.BeforeChange, OnUnlink: options.OnUnlink,
 	}
 	if live, isLive := from.(source.Live); isLive {
 		config.Node = live.Node

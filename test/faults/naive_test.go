@@ -43,7 +43,7 @@ func raceForStock(naive bool) *history.History {
 	h.Ledger.Left = map[int64]int64{1: race.Result.Left}
 	for buyer, served := range race.Result.Served {
 		if id := int64(buyer); served {
-			h.Purchases = append(h.Purchases, history.Purchase{Call: history.Call{Status: http.StatusCreated}, Key: fmt.Sprint(id), Product: 1, Qty: 1, Order: id})
+			h.Purchases = append(h.Purchases, history.Purchase{Status: http.StatusCreated, Key: fmt.Sprint(id), Product: 1, Qty: 1, Order: id})
 			h.Ledger.Orders = append(h.Ledger.Orders, history.Order{ID: id, Product: 1, Qty: 1, State: history.Paid})
 		}
 	}
@@ -73,7 +73,7 @@ func raceForPrice(naive bool) *history.History {
 	r := newRecorder()
 	r.Products = []history.Product{{ID: 1}}
 	record := func(list *[]history.Price, start time.Duration, cents int64) {
-		note(r, list, history.Price{Call: history.Call{Span: r.since(start), Status: http.StatusOK}, Product: 1, Cents: cents})
+		note(r, list, history.Price{Span: r.since(start), Status: http.StatusOK, Product: 1, Cents: cents})
 	}
 	read := func() {
 		start := r.now()

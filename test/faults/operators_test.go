@@ -12,7 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -73,9 +72,9 @@ func (o *operators) createGuard(namespace string, redis *deployment) {
 	}
 	o.guard = client.ObjectKeyFromObject(guard)
 	for _, object := range []client.Object{
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}},
+		&corev1.Namespace{Name: namespace},
 		&corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Name: "redis", Namespace: namespace, Labels: map[string]string{"cacheguard.dev/secret": "true"}},
+			Name: "redis", Namespace: namespace, Labels: map[string]string{"cacheguard.dev/secret": "true"},
 			StringData: map[string]string{"username": operatorUser, "password": password},
 		},
 		guard,

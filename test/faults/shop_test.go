@@ -78,7 +78,7 @@ type answer struct {
 }
 
 func (s *shop) call(mall int, r request) (call history.Call, got answer) {
-	call = history.Call{Mall: mall, Span: history.Span{Start: s.now()}}
+	call = history.Call{Mall: mall, Start: s.now()}
 	defer func() { call.End = s.now() }()
 	method, path, _ := strings.Cut(r.line, " ")
 	// With a body that cannot be read twice, net/http never repeats a request unseen.

@@ -165,7 +165,7 @@ type recorder struct {
 }
 
 func newRecorder() *recorder {
-	return &recorder{began: time.Now(), History: history.History{Allowed: map[string]string{}}}
+	return &recorder{began: time.Now(), Allowed: map[string]string{}}
 }
 
 func (r *recorder) now() time.Duration { return time.Since(r.began) }

@@ -44,7 +44,7 @@ type flight[K ID, V any] struct {
 }
 
 func (c *Cache[K, V]) newFlight(id K) *flight[K, V] {
-	return &flight[K, V]{leaseRequest: leaseRequest[K]{id: id}, started: c.now(), changed: make(chan struct{}), done: make(chan struct{})}
+	return &flight[K, V]{id: id, started: c.now(), changed: make(chan struct{}), done: make(chan struct{})}
 }
 
 // fetch returns an answer for each id that is fresh enough for a call made at the given instant. That of a

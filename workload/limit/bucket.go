@@ -120,7 +120,7 @@ func (b *bucket) spend(at instant) result {
 }
 
 func (b *bucket) refuse(at instant) result {
-	return result{Decision: Decision{Reset: b.resetAt - at}}
+	return result{Reset: b.resetAt - at}
 }
 
 // decideLocally decides without Redis, by the requests that this replica has admitted.
@@ -134,9 +134,7 @@ func (b *bucket) decideLocally(at instant) result {
 		b.admitted.add(b.quota, at, b.resetAt)
 		b.unreported++
 	}
-	return result{Decision: Decision{
-		Allowed: allowed, Remaining: max(b.quota.requests-b.admitted.total, 0), Reset: b.admitted.groups[0].until - at,
-	}}
+	return result{Allowed: allowed, Remaining: max(b.quota.requests-b.admitted.total, 0), Reset: b.admitted.groups[0].until - at}
 }
 
 // startCalling calls Redis in the background, once and then for as long as requests wait. mu must be held.

@@ -111,7 +111,7 @@ func (s *site) startBehindProxy() (*replica, *fixture.Proxy) {
 }
 
 func at(addrs ...string) redisconn.Target {
-	return redisconn.Target{Settings: redisconn.Settings{Addresses: addrs, Timeout: fixture.Patience}}
+	return redisconn.Target{Addresses: addrs, Timeout: fixture.Patience}
 }
 
 func (s *site) startOn(target redisconn.Target) *replica {

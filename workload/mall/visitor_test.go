@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -63,9 +64,7 @@ func (v *visitor) withSession() *visitor {
 func (v *visitor) call(method, body, path string, args ...any) answer {
 	GinkgoHelper()
 	request := must(http.NewRequest(method, v.url+fmt.Sprintf(path, args...), strings.NewReader(body)))
-	for name, values := range v.header {
-		request.Header[name] = values
-	}
+	maps.Copy(request.Header, v.header)
 	response := must(httpClient.Do(request)) //nolint:bodyclose // It is closed on the next line.
 	defer response.Body.Close()
 	text := must(io.ReadAll(response.Body))

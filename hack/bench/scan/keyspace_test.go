@@ -62,7 +62,7 @@ func startKeyspace(b *testing.B, s shape) keyspace {
 func startCluster(b *testing.B, masters int, s shape) keyspace {
 	cluster := fixture.StartCluster(b, make([]fixture.RedisConfig, masters)...)
 	tags := map[string]string{}
-	for _, tag := range strings.Split("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "") {
+	for tag := range strings.SplitSeq("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "") {
 		master, err := cluster.Client.MasterForKey(ctx, tag)
 		fixture.Check(b, err)
 		tags[master.Options().Addr] += tag

@@ -116,10 +116,11 @@ func (e *expiries) entries() (entries []*finding.Entry) {
 	cliffs, samples := slices.Concat(e.cliffs...), e.samples.Items()
 	slices.SortStableFunc(cliffs, func(a, b cliff) int { return a.From.Compare(b.From) })
 	for _, c := range cliffs {
-		entry := &finding.Entry{Rule: c.group.Rule, Group: c.group, Finding: v1alpha1.Finding{
+		entry := &finding.Entry{
+			Rule: c.group.Rule, Group: c.group,
 			Kind: expiryCliff.Name, Keys: c.Keys, Time: &metav1.Time{Time: c.From}, Outcome: v1alpha1.OutcomeReported,
 			Message: fmt.Sprintf("%d keys expire within %s at %s", c.Keys, v1alpha1.Duration(max(c.To.Sub(c.From), time.Second)), c.From.UTC().Format(time.RFC3339)),
-		}}
+		}
 		for _, sample := range samples {
 			if c.Holds(sample.due) {
 				entry.Stems = append(entry.Stems, sample.stem)

@@ -63,7 +63,7 @@ func (u *unchecked) describe(policy *match.Policy, property string) string {
 
 // serverEntry returns a finding about a whole server.
 func serverEntry(kind *finding.Kind, shard *facts.Shard, message string) *finding.Entry {
-	return &finding.Entry{Finding: v1alpha1.Finding{Kind: kind.Name, Node: shard.Address, Outcome: v1alpha1.OutcomeReported, Message: message}}
+	return &finding.Entry{Kind: kind.Name, Node: shard.Address, Outcome: v1alpha1.OutcomeReported, Message: message}
 }
 
 // reviewShards joins the advice on each shard, with every shard's first finding ahead of any shard's second. The error

@@ -18,7 +18,6 @@ import (
 	"cacheguard.dev/cacheguard/internal/keyspace/check"
 	"cacheguard.dev/cacheguard/internal/keyspace/executor"
 	"cacheguard.dev/cacheguard/internal/keyspace/facts"
-	"cacheguard.dev/cacheguard/internal/keyspace/facts/livestate"
 	"cacheguard.dev/cacheguard/internal/keyspace/finding"
 	"cacheguard.dev/cacheguard/internal/keyspace/match"
 	"cacheguard.dev/cacheguard/internal/keyspace/progress"
@@ -151,7 +150,7 @@ var _ = DescribeTableSubtree("Every action", func(rule, blocked, budget string) 
 		Entry("that came from no server", func(d *dryRun, _ *facts.Key) { d.config.Node = nil }, v1alpha1.OutcomeReported, "not read from a server", nil),
 		Entry("of another guard", func(d *dryRun, _ *facts.Key) { d.config.Foreign = []match.ForeignPrefix{{Guard: "b", Prefix: "k"}} },
 			v1alpha1.OutcomeSpared, "the guard b", []string{v1alpha1.ReasonPrefixConflict}),
-		Entry("that is a queue", func(_ *dryRun, k *facts.Key) { k.Library = &facts.Library{Match: livestate.Match{Live: true}} },
+		Entry("that is a queue", func(_ *dryRun, k *facts.Key) { k.Library = &facts.Library{Live: true} },
 			v1alpha1.OutcomeSpared, "allowLiveState", nil),
 		Entry("that nobody tried to recognise", func(_ *dryRun, k *facts.Key) { k.LibraryChecked = false }, v1alpha1.OutcomeSpared, "did not look", nil),
 		Entry("that was not measured for it", func(_ *dryRun, k *facts.Key) { k.MeasuredForChange = false }, v1alpha1.OutcomeSpared, "did not look", nil),

@@ -7,7 +7,6 @@ import (
 	"cacheguard.dev/cacheguard/api/v1alpha1"
 	"cacheguard.dev/cacheguard/internal/keyspace/action"
 	"cacheguard.dev/cacheguard/internal/keyspace/facts"
-	"cacheguard.dev/cacheguard/internal/keyspace/facts/livestate"
 	"cacheguard.dev/cacheguard/internal/keyspace/match"
 )
 
@@ -20,4 +19,4 @@ var _ = DescribeTable("An action that only shortens", func(key facts.Key, outcom
 },
 	Entry("may change a stream with consumer groups", facts.Key{Groups: 1}, v1alpha1.Outcome("")),
 	Entry("and a hot key", facts.Key{Frequency: 200}, v1alpha1.Outcome("")),
-	Entry("but not a queue", facts.Key{Library: &facts.Library{Match: livestate.Match{Live: true}}}, v1alpha1.OutcomeSpared))
+	Entry("but not a queue", facts.Key{Library: &facts.Library{Live: true}}, v1alpha1.OutcomeSpared))

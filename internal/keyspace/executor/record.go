@@ -26,7 +26,7 @@ type Record struct {
 func newRecord(rules *match.Rules) Record {
 	return Record{
 		Groups: map[*finding.Group]finding.Outcome{}, Changes: make([]v1alpha1.Changes, len(rules.All)),
-		ChangesByClass: map[facts.Class]v1alpha1.Changes{}, Effects: facts.Effects{Evictable: map[*facts.Shard]int64{}},
+		ChangesByClass: map[facts.Class]v1alpha1.Changes{}, Evictable: map[*facts.Shard]int64{},
 	}
 }
 

@@ -34,10 +34,11 @@ type Entry struct {
 // NewEntry describes a finding, which has no outcome yet.
 func NewEntry(policy *match.Policy, f *Finding) *Entry {
 	key := f.Key
-	e := &Entry{Rule: key.Rule, Stems: []string{Stem(key.Name)}, Finding: v1alpha1.Finding{
+	e := &Entry{
+		Rule: key.Rule, Stems: []string{Stem(key.Name)},
 		Kind: f.Kind.Name, Key: policy.ShowKey(key.Name), Type: keyname.Shorten(keyname.Show(key.Type, false)),
 		Bytes: key.Bytes, Elements: key.Elements(), Node: key.Database.Address, Message: f.Describe(key),
-	}}
+	}
 	switch library := key.Library; {
 	case library == nil:
 	case library.Unconfirmed != nil:

@@ -51,10 +51,11 @@ type Input struct {
 // Build returns the result of a scan.
 func Build(in Input) *Result {
 	in.Prefixes.DropLone()
-	r := &Result{Types: in.Scope.Types, Profiles: in.Prefixes.Profiles(), Report: v1alpha1.Report{
+	r := &Result{
+		Types: in.Scope.Types, Profiles: in.Prefixes.Profiles(),
 		StartTime: metav1.NewTime(in.Started), Duration: v1alpha1.Duration(in.Finished.Sub(in.Started)),
 		Complete: in.Err == nil, DryRun: in.Policy.Scan.DryRun, Commands: in.Commands,
-	}}
+	}
 	for _, shard := range in.Scope.Shards {
 		r.Servers = append(r.Servers, shard.Identity)
 	}

@@ -36,7 +36,7 @@ type Node struct {
 }
 
 func newNode(settings redisconn.Settings, address string, tunes []redisconn.Tune) *Node {
-	n := &Node{Shard: &facts.Shard{Identity: facts.Identity{Address: address}}, Settings: settings}
+	n := &Node{Shard: &facts.Shard{Address: address}, Settings: settings}
 	tune := func(options *redis.UniversalOptions) {
 		options.Protocol, options.MaxRetries = 2, -1
 		options.PipelinePoolSize = -1 // Connections of their own for pipelines would take 256 KiB each.
