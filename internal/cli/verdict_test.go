@@ -26,8 +26,8 @@ func withInfoLine(server *fixture.Redis, line string) string {
 }
 
 var _ = Describe("A verdict", func() {
-	audit := func(server *fixture.Redis, flags ...string) run {
-		return cacheguard(append([]string{"scan", "--max-cpu-percent", "100", "--redis", url(server)}, flags...)...)
+	audit := func(server *fixture.Redis) run {
+		return cacheguard("scan", "--max-cpu-percent", "100", "--redis", url(server))
 	}
 
 	DescribeTable("does not take a replica's traffic for its master's", func(source string) {

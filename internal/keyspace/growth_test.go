@@ -41,10 +41,11 @@ func scanGrown(scanning, watching redisconn.Settings, spec v1alpha1.CacheGuardSp
 var _ = Describe("Early warning", func() {
 	var r *fixture.Redis
 	BeforeEach(func() { r = startDebug() })
-	await := func(last *report.Result, patience time.Duration) ([]string, error) {
+	await := func(last *report.Result, patience time.Duration) error {
 		bounded, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		return awaitGrowth(bounded, at(r.Addr), policy(), last.Baseline)
+		_, err := awaitGrowth(bounded, at(r.Addr), policy(), last.Baseline)
+		return err
 	}
 	combined := func(last *report.Result, fields ...string) *report.Result {
 		GinkgoHelper()
@@ -89,7 +90,7 @@ var _ = Describe("Early warning", func() {
 		full := scan(r)
 		populate(r, 1000, "small")
 		repeat(r, 3000, "'HDEL', 'known', i")
-		_, err := await(full, 2500*time.Millisecond)
+		err := await(full, 2500*time.Millisecond)
 		Expect(err).To(MatchError(context.DeadlineExceeded))
 	})
 
@@ -169,7 +170,7 @@ var _ = Describe("Early warning", func() {
 
 	It("is not offered by other servers", func() {
 		r = start(fixture.Valkey)
-		_, err := await(scan(r), fixture.Patience)
+		err := await(scan(r), fixture.Patience)
 		Expect(err).To(MatchError(keysizes.ErrUnavailable))
 		Expect(awaitGrowth(ctx, at(r.Addr), policy(), nil)).Error().To(MatchError(keysizes.ErrUnavailable))
 	})
