@@ -31,8 +31,9 @@ image-programs:
 tools: ## Fetch the servers that the tests start into bin/tools
 	@hack/tools.sh envtest envtest-oldest redis-8 redis-7 redis-6 valkey postgres haproxy nutcracker pgbouncer promtool jq chromium
 
+# make lint runs go vet, which would here go through every dependency again.
 test: tools ## Run every test that needs no cluster node; RACE=1 adds the race detector
-	$(TEST_ENV) go test $(if $(RACE),-race) -count=1 -timeout 30m ./...
+	$(TEST_ENV) go test $(if $(RACE),-race) -vet=off -count=1 -timeout 30m ./...
 
 DURATION ?= 10m
 SEED     ?= $(shell date +%s)
@@ -50,6 +51,7 @@ bench: build ## Measure against the peers, on Linux; BENCH=pattern selects bench
 	go test -C hack/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./... -rounds $(ROUNDS)
 
 lint: ## Run the linters, and check that generated files are up to date
+	hack/generated.sh
 	hack/lint.sh
 
 generate: ## Write the CRD, RBAC, manifests and reference page from their sources

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs every linter, and checks that generated files are up to date.
+# Runs every linter. It changes no file of the checkout.
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -8,14 +8,6 @@ export PATH=$PATH:$PWD/bin/tools/helm/bin
 # Cached findings name the checkout that produced them, so checkouts cannot share them.
 export GOLANGCI_LINT_CACHE=$PWD/bin/lint-cache
 readonly linters=$PWD/bin/tools/lint/bin golangci_lint=$PWD/bin/tools/golangci-lint/bin/golangci-lint
-
-checksums() { git ls-files -z --cached --others --exclude-standard | xargs -0 cksum; }
-before=$(checksums)
-hack/generate.sh
-if ! diff <(echo "$before") <(checksums); then
-  echo "Generated files were out of date. They are rewritten now: commit them." >&2
-  exit 1
-fi
 
 git ls-files '*go.mod' | while read -r module; do
   (

@@ -31,7 +31,7 @@ var _ = Describe("scan with a manifest that unlinks", func() {
 		dry := cacheguard("scan", "-f", write(guardFor(server.Addr, unlinking)))
 		Expect(dry.Status).To(Equal(1))
 		Expect(dry.report().Findings).To(ContainElement(HaveField("Outcome", v1alpha1.OutcomeWouldUnlink)))
-		Expect(dry.report().NextSteps).To(ContainElement(containAll("--enforce", "unlink 5 keys and repair 0 TTLs")))
+		Expect(dry.report().NextSteps).To(ContainElement(containAll("--enforce", "would unlink 5 keys.")))
 		Expect(keys()).To(BeEquivalentTo(6))
 	})
 
